@@ -2,8 +2,6 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -41,53 +39,24 @@ def document_text(data: bytes, path: Path | str, what: str) -> str:
     return text.removeprefix("\ufeff")
 
 
-def refuse_overwrite(outputs: Iterable[Path | None], inputs: Sequence[Path | None]) -> None:
-    """Guard against a slip such as `--case train.py`. A terminal or a pipe cannot be overwritten."""
-    files = [path for path in outputs if path and (os.path.isfile(path) or not os.path.exists(path))]
-    for index, output in enumerate(files):
-        if os.path.realpath(output) in map(os.path.realpath, files[:index]):
-            raise InputError(f"{output} is named for two outputs; give each its own file")
-        if os.path.exists(output) and any(path and os.path.exists(path) and output.samefile(path) for path in inputs):
-            raise InputError(f"{output} is also an input and would be overwritten; choose another name for the output")
-
-
-def refuse_unwritable(outputs: Iterable[Path | None]) -> None:
-    """Before long work, whose result would be lost to a mistyped folder."""
-    for path in outputs:
-        if path and not os.path.exists(path) and not os.access(os.path.dirname(os.path.realpath(path)), os.W_OK):
-            raise InputError(f"cannot write {path}; choose a file in a folder that exists and that you can write to")
-
-
-def write_whole(path: Path, text: str) -> None:
-    """Write all of the text, or leave the path as it was."""
-    data = text.encode(errors="surrogateescape")
-    try:
-        if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
-            path.write_bytes(data)
-            return
-        if stream := _own_stream(path):  # nor the job's log, to which /dev/stdout may lead
-            with open(stream, "wb", closefd=False) as file:
-                file.write(data)
-            return
-        target = path.resolve()
-        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+def write_whole(path: Path, data: bytes) -> None:
+    """Write all of the data, or leave the file as it was and raise OSError. A link is followed."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.stat().st_size:  # whoever made it, as with mktemp, may hold it open
         try:
-            partial.write_bytes(data)
-            if target.exists():
-                shutil.copymode(target, partial)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; choose a file in a folder you can write to") from None
-
-
-def _own_stream(path: Path) -> int | None:
-    for stream in (1, 2):
-        with suppress(OSError):
-            if os.path.samestat(path.stat(), os.fstat(stream)):
-                return stream
-    return None
+            target.write_bytes(data)
+        except OSError:
+            os.truncate(target, 0)
+            raise
+        return
+    partial = target.with_name(f".ftlog-{os.urandom(8).hex()}.partial")
+    try:
+        partial.write_bytes(data)
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def shown_path(path: str) -> str:

@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 
 from ftlog.base.errors import InputError
-from ftlog.base.files import refuse_overwrite
 from ftlog.cli.options import model_option, script_option
+from ftlog.cli.outputs import place_for, refuse_overwrite
 from ftlog.cli.reporting import deliver, report_options
 from ftlog.cli.streams import INTERRUPTED, Streams
 from ftlog.diagnosis import analysis
@@ -70,6 +70,7 @@ def analyze(
         os._exit(_CLOSED_PIPE)
     notes = [*(relay.notes if relay else ()), *([INTERRUPTED] if streams.interrupted else [])]
     report = replace(report, notes=(*report.notes, *notes))
+    case = case and place_for(case)
     deliver(report, output_format, output, case, repro_hint(report, logs, script, model, case), after_job=tee)
     has_failed = report.status == "failed" or (tee and report.status == "incomplete")
     sys.exit(1 if has_failed and not exit_zero else 0)

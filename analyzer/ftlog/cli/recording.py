@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ftlog.base.errors import InputError
-from ftlog.base.files import write_whole
+from ftlog.cli.outputs import write_output
 from ftlog.diagnosis.findings import Report
 from ftlog.run.case import dump_case
 from ftlog.run.settings import Settings
@@ -52,7 +52,7 @@ class Recording:
                 f"cannot record in {folder}: {error.strerror}; give --record a folder you can write to"
             ) from None
         self.folder = ProbeFolder(self._private)
-        write_whole(self.case, dump_case(Settings()))
+        write_output(self.case, dump_case(Settings()))
 
     def start(self) -> None:
         self._thread.start()
@@ -75,7 +75,7 @@ class Recording:
                 with suppress(OSError):
                     path.unlink()
         try:
-            write_whole(self.case, dump_case(report.settings))
+            write_output(self.case, dump_case(report.settings))
             notes.append(f"The settings are in {self.case}.")
         except InputError as error:
             notes.append(f"The recording is incomplete: {error}.")
@@ -101,7 +101,7 @@ class Recording:
     def _update(self) -> None:
         with suppress(Exception):  # as a full disk; `close` tries again, and says so
             if self.folder.read():
-                write_whole(self.case, dump_case(seen_settings(self.folder)))
+                write_output(self.case, dump_case(seen_settings(self.folder)))
 
 
 def _memory(settings: Settings) -> list[str]:

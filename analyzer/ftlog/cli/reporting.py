@@ -7,19 +7,27 @@ from typing import Any
 
 import click
 
-from ftlog.base.files import write_whole
+from ftlog.base.seal import Syntax
 from ftlog.cli.options import PATH, as_json, ignore_option, rules_option, show
+from ftlog.cli.outputs import write_output
 from ftlog.diagnosis.findings import Report
 from ftlog.diagnosis.rules.library import built_in
 from ftlog.report.text import render_report
 
-FORMATS = ("text", "json", "markdown", "html", "github", "junit")
+FORMATS: dict[str, Syntax] = {
+    "text": "hash",
+    "json": "json",
+    "markdown": "xml",
+    "html": "xml",
+    "github": "hash",
+    "junit": "xml",
+}
 
 
 def report_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in (
         click.option("--output", type=PATH, metavar="FILE", help="Write the report there, and print the text one."),
-        click.option("--format", "output_format", type=click.Choice(FORMATS), default="text"),
+        click.option("--format", "output_format", type=click.Choice(list(FORMATS)), default="text"),
         ignore_option,
         rules_option,
         click.option(
@@ -47,7 +55,7 @@ def deliver(
 
 def _write_files(report: Report, text: str, output_format: str, output: Path | None, case: Path | None) -> None:
     if output:
-        write_whole(output, click.unstyle(text) + "\n")
+        write_output(output, click.unstyle(text) + "\n", FORMATS[output_format])
     if output_format == "github" and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
         try:
             with open(summary, "a", encoding="utf-8") as file:
@@ -57,7 +65,7 @@ def _write_files(report: Report, text: str, output_format: str, output: Path | N
     if case:
         from ftlog.run.case import dump_case
 
-        write_whole(case, dump_case(report.settings))
+        write_output(case, dump_case(report.settings))
 
 
 def _rendered(report: Report, output_format: str) -> str:

@@ -13,10 +13,10 @@ from pathlib import Path
 import click
 
 from ftlog.base.errors import InputError
-from ftlog.base.files import refuse_overwrite
 from ftlog.cli.analyze import repro_hint
 from ftlog.cli.job import Job
 from ftlog.cli.options import PATH, model_option, script_option
+from ftlog.cli.outputs import place_for, refuse_overwrite
 from ftlog.cli.recording import Recording
 from ftlog.cli.reporting import deliver, report_options
 from ftlog.cli.stalls import StallWatch
@@ -71,7 +71,9 @@ def run(
     if stall and not math.isfinite(stall):
         raise InputError(f"--stall takes a number of seconds, not {stall}")
     found, arguments = find_script(command)
-    refuse_overwrite([case, output, record and record / CASE], [script, found])
+    refuse_overwrite([case, output], [script, found])
+    if record and os.path.realpath(record / CASE) in [os.path.realpath(path) for path in (case, output) if path]:
+        raise InputError(f"{record / CASE} is named for two outputs; give each its own file")
     library, given = load_library(rule_folders), given_model(model)
     library.require(ignore)
     # Read now, since the file may be edited while the job runs.
@@ -99,6 +101,7 @@ def run(
         report = replace(report, notes=(*report.notes, *job.output.notes))
         report = watch.close(report, library, ignore) if watch else report
         report = recording.close(report) if recording else report
+        case = case and place_for(case)
         hint = repro_hint(report, (), script, model, recording.case if recording else case)
         deliver(report, output_format, output, case, hint, after_job=True)
     except InputError as error:

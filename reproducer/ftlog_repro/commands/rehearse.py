@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from ftlog.base.errors import InputError
-from ftlog.base.files import refuse_overwrite, refuse_unwritable, write_whole
+from ftlog.base.errors import CannotRunError, InputError
 from ftlog.base.masking import mask, masked
 from ftlog.base.sizes import parse_size
 from ftlog.cli.options import PATH, format_option, read_size, show, show_json
+from ftlog.cli.outputs import refuse_overwrite, refuse_unwritable, write_output
 from ftlog.diagnosis.rules.library import built_in
 from ftlog.run.cards import find_card
 from ftlog.run.settings import Settings
@@ -18,7 +18,6 @@ from ftlog_repro.commands.options import EXIT_STATUS, card_options, show_progres
 from ftlog_repro.commands.rehearsal_text import render_rehearsal
 from ftlog_repro.proof.against import Logged, judge
 from ftlog_repro.proof.memory.rehearsed import Memory, measure, with_headroom, with_memory
-from ftlog_repro.proof.mend.project import files_used
 from ftlog_repro.rebuilt.lab import require_libraries
 from ftlog_repro.rebuilt.plan import card_bytes, logged_request
 from ftlog_repro.rehearsal import rehearsal
@@ -101,6 +100,7 @@ def rehearse(
     Exits with 0 if it ran to its end and nothing was found, 1 for something found, 2 for bad input,
     3 if it cannot tell or cannot run here.
     """
+    _require_posix()
     if patch_file and unprotected:
         raise InputError("--patch tries its edits on protected copies of your files; leave --unprotected out")
     if largest and not (gpu or gpu_memory):
@@ -114,13 +114,11 @@ def rehearse(
     if ran_out and not (gpu or gpu_memory):
         gpu, gpu_memory = ran_out.get("gpu.name"), card_bytes(ran_out)
     orders = {"gpu": _card(gpu, gpu_memory) | {"count": gpus}, "download": download, "sweep_seconds": sweep}
-    orders["tells_sources"] = bool(patch_file or log_file or against)
+    orders["tells_sources"] = bool(patch_file or against)
     terms = Terms(timeout, memory_limit, download, unprotected)
     show_progress("starting the command")
     points = logged.points() if logged else []
     small = result = rehearsal.rehearse(command, orders | {"points": points}, terms, library, _Progress())
-    if patch_file or log_file:
-        refuse_overwrite([patch_file, log_file], files_used(command, small.journal))
     memory = mending = None
     if (gpu or gpu_memory or ran_out) and small.settings.get("seen.finished") and not small.doubts:
         show_progress("again at full size, for the memory")
@@ -136,7 +134,7 @@ def rehearse(
             unmeasured = Memory(0) if gpu or gpu_memory else None
             mending = mend(command, small, attempts, show_progress, memory or unmeasured)
         if mending.diff:
-            write_whole(patch_file, mending.diff)
+            patch_file = write_output(patch_file, mending.diff)
     if output_format == "json":
         more = {"verdict": verdict.name, "reason": verdict.reason} if verdict else {}
         more |= mending.to_dict() if mending else {}
@@ -144,9 +142,16 @@ def rehearse(
     else:
         show(render_rehearsal(result, memory, verdict, mending, patch_file))
     if log_file:
-        write_whole(log_file, mask(result.output.decode(errors="replace")))
+        write_output(log_file, mask(result.output.decode(errors="replace")))
     is_open = verdict and verdict.name == "inconclusive" and not result.findings
     sys.exit(EXIT_STATUS["inconclusive" if is_open else result.status])
+
+
+def _require_posix() -> None:
+    try:
+        import fcntl  # noqa: F401
+    except ImportError:
+        raise CannotRunError("rehearse cannot run on Windows; run it under WSL 2, or use ftlog check") from None
 
 
 def _card(name: str | None, memory: int | None) -> dict[str, object]:

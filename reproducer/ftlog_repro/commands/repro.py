@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 
 from ftlog.base.errors import CannotRunError, InputError
-from ftlog.base.files import open_input, refuse_overwrite, refuse_unwritable, write_whole
+from ftlog.base.files import open_input
 from ftlog.cli.options import PATH, format_option, model_option, script_option, show, show_json
+from ftlog.cli.outputs import refuse_overwrite, refuse_unwritable, write_output
 from ftlog.diagnosis.analysis import analyze
 from ftlog.diagnosis.rules.library import built_in
 from ftlog.report.commands import rehearse_command, shell_command
@@ -107,12 +108,12 @@ def _write_patch(result: Reproduction, settings: Settings, script: Path, output:
     diff, note = patch_for(result.best, settings, script)
     if not diff:
         return f"No patch: {note}"
-    write_whole(output, diff)
+    output = write_output(output, diff)
     return f"{note} {APPLY_WITH}{shell_command('patch', script, output)}"
 
 
 def _write_script(result: Reproduction, output: Path) -> str:
     if not result.best.spec:
         return "Nothing was run, so there is no script to emit."
-    write_whole(output, emit(result.best.spec, result.best.engine))
+    output = write_output(output, emit(result.best.spec, result.best.engine))
     return f"{output} holds the rebuilt run."
