@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ftlog.base.masking import mask
+from ftlog.base.masking import MASK, mask
 from ftlog.diagnosis.findings import Finding
 from ftlog.diagnosis.phases import WORDS
 from ftlog.diagnosis.unknown import real_error
@@ -28,13 +28,13 @@ def handover(cause: Finding, traceback: Traceback | None, settings: Settings) ->
     versions = [f"Python {version}" for version in _PYTHON.findall(paths)[:1]]
     versions += [f"{name} {value}" for name, value in (settings.section("environment")).items()]
     known = [key for key in settings if _SETTINGS.fullmatch(key) and settings.is_fact(key)]
-    shown = [f"{key}={settings.get(key)}"[:80] for key in known if settings[key].origin.kind != "default"]
+    shown = [mask(f"{key}={settings.get(key)}")[:80] for key in known if settings[key].origin.kind != "default"]
     advice = "" if settings.section("environment") else " (add the output of `pip list`)"
     lines = [f"Fine-tuning failed {WORDS.get(cause.phase, '')}".strip() + "."]
     lines.append(f"Versions: {', '.join(versions) or 'not in the log'}{advice}")
     lines += [f"Settings: {', '.join(shown)}"] if shown else []
-    lines += _trimmed(traceback) if traceback else [cause.summary, *(item.text for item in cause.evidence)]
-    return "\n".join(_ADDRESS.sub("[masked]", _HOME.sub("~", mask(line)))[:_LINE_CHARS] for line in lines)
+    lines += _trimmed(traceback) if traceback else map(mask, [cause.summary, *(item.text for item in cause.evidence)])
+    return "\n".join(_ADDRESS.sub(MASK, _HOME.sub("~", line))[:_LINE_CHARS] for line in lines)
 
 
 def _trimmed(traceback: Traceback) -> Iterator[str]:

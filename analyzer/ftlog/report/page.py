@@ -63,5 +63,8 @@ class Page:
 
 
 def inert(text: str) -> str:
-    """No secret, no control code, and nothing that a CI runner would take for a command, wherever the line is wrapped."""
+    """No secret, no control code, and nothing that a CI runner would take for a command, wherever the line is wrapped.
+
+    Logs and scripts were masked as they were read. File names, flags and the values of settings were not.
+    """
     return _COMMAND.sub(r"\g<0> ", _CONTROL.sub(" ", mask(text)))

@@ -45,7 +45,7 @@ def dump_case(settings: Settings) -> str:
                 if opened[: depth + 1] != parents[: depth + 1]
             ]
             opened = parents
-            lines += _entry(name, masked(settings.get(key)), mask(_comment(settings[key].origin)), len(parents))
+            lines += _entry(name, _value(settings, key), _comment(settings[key].origin), len(parents))
     # A reader never sees the comments, so the doubt is data too.
     if assumed := [key for key in written if not settings.is_fact(key) and key not in FAULTS]:
         lines += _entry("assumed", assumed, "guesses, which a verdict names where it rests on them", 0)
@@ -58,7 +58,7 @@ def dump_case(settings: Settings) -> str:
             "unresolved", list(settings.unresolved), "passed, with a value that the script does not show", 0
         )
     for key in refused:
-        entry = f"{key}: {json.dumps(masked(settings.get(key)))} ({mask(_comment(settings[key].origin))})"
+        entry = f"{key}: {json.dumps(_value(settings, key))} ({_comment(settings[key].origin)})"
         lines.append(f"# Left out, since a case cannot hold this value: {entry}")
     return _HEADER + "\n".join(lines) + "\n"
 
@@ -73,9 +73,15 @@ def _refused(settings: Settings) -> list[str]:
     return [key for key in settings if any(place[: len(split_key(key))] == split_key(key) for place in places)]
 
 
+def _value(settings: Settings, key: str) -> Any:
+    """Settings hold what the run was really given, so they are masked on the way out."""
+    (value,) = masked({key: settings.get(key)}).values()
+    return value
+
+
 def _comment(origin: Origin) -> str:
     brief = replace(origin, source=Path(origin.source).name) if origin.line else origin
-    return "".join(character for character in str(brief) if character.isprintable())
+    return mask("".join(character for character in str(brief) if character.isprintable()))
 
 
 def _entry(name: str, value: Any, comment: str, depth: int) -> list[str]:

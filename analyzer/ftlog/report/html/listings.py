@@ -1,24 +1,19 @@
 """Which lines of the inputs a report shows: all of small ones, and of large ones the ends and what surrounds the evidence."""
 
-import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from ftlog.base.masking import MASK, mask
+from ftlog.base.masking import mask_lines
 from ftlog.diagnosis.findings import Report
 from ftlog.sources.log.copy import LogCopy
-from ftlog.sources.log.lines import Unwrapper
-from ftlog.sources.log.scan import Page
+from ftlog.sources.log.lines import without_escapes
 
 _WHOLE_PAGES = 32  # of all logs together
 _UNCITED_LOGS = 4
 _WHOLE_ROWS, _NEAR_ROWS = 10_000, 300
 _LONGEST_ROW = 2000
-# The lines of a private key say nothing of what they are, so masking one line at a time misses them.
-_KEY_START = re.compile(r"BEGIN [A-Z ]{0,20}PRIVATE KEY")
-_KEY_LINE = re.compile(r"(?<!\S)[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6}){0,2}$")
 
 
 class Row(NamedTuple):
@@ -41,12 +36,13 @@ def listings(report: Report) -> dict[str, list[Row]]:
         lines = cited.get(name, set())
         if notebook := copy.notebook:
             texts = sorted([*notebook.code, *notebook.output], key=lambda pair: pair[0])
-            found[name] = _rows(_cleaned(_near(texts, lines)), notebook.cells)
+            found[name] = _rows(_near(_masked(_cleaned(texts)), lines), notebook.cells)
         elif is_small or lines or index < _UNCITED_LOGS:
             pages = range(len(copy.first_lines)) if is_small else sorted(pages_around(copy, lines))
-            found[name] = _rows(_near(list(_texts(copy, pages)), lines), {})
+            # Each page was masked alone, and a secret's name may end the page before.
+            found[name] = _rows(_near(_masked(list(_texts(copy, pages))), lines), {})
     if (script := report.script) and script.source not in found:
-        texts = list(zip(script.numbers or range(1, len(script.lines) + 1), script.lines, strict=True))
+        texts = list(zip(script.numbers or range(1, len(script.lines) + 1), script.shown, strict=True))
         found[script.source] = _rows(_cleaned(_near(texts, cited.get(script.source, ()))), script.cells)
     # Nothing tells which of two files of one name a line is from, and another file's lines would mislead.
     names = [name for name, _ in copies]
@@ -87,22 +83,18 @@ def _near(texts: list[tuple[int, str]], lines: Collection[int]) -> list[tuple[in
     return [text if index in kept else GAP[:2] for index, text in enumerate(texts) if {index, index - 1} & kept]
 
 
-def _cleaned(texts: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    for number, text in texts:
-        last = text.rstrip("\r").rpartition("\r")[2]
-        # Colour codes go first, or one could hide a secret from the mask.
-        plain = Unwrapper("").texts(Page(0, 1, last.encode(errors="replace")))[0][1] if "\x1b" in last else mask(last)
-        if plain.strip():
-            yield number, plain
+def _masked(texts: Sequence[tuple[int, str]]) -> list[tuple[int, str]]:
+    return list(zip((number for number, _ in texts), mask_lines([text for _, text in texts]), strict=True))
+
+
+def _cleaned(texts: Iterable[tuple[int, str]]) -> list[tuple[int, str]]:
+    """As a terminal would show them."""
+    return [(number, without_escapes(text.rstrip("\r").rpartition("\r")[2])) for number, text in texts]
 
 
 def _rows(texts: Iterable[tuple[int, str]], cells: Mapping[int, int]) -> list[Row]:
-    rows, follows_key = [], False
-    for number, text in texts:
-        text = text.rstrip()
-        is_key_line = bool(_KEY_LINE.search(text[-100:])) and not text[-64:].islower()  # a digest is lower case
-        is_secret = is_key_line or (follows_key and "-----" not in text)
-        follows_key = is_key_line or bool(_KEY_START.search(text) and "END" not in text)
-        shown = text if len(text) <= _LONGEST_ROW else f"{text[:_LONGEST_ROW]} …"
-        rows.append(Row(number, MASK if is_secret and number else shown, cells.get(number, 0)))
-    return rows
+    stripped = ((number, text.rstrip()) for number, text in texts if text.strip())
+    return [
+        Row(number, text if len(text) <= _LONGEST_ROW else f"{text[:_LONGEST_ROW]} …", cells.get(number, 0))
+        for number, text in stripped
+    ]

@@ -24,10 +24,9 @@ class Config:
         self.empty: set[str] = set()
         self._origins: dict[str, Origin] = {}
         self._used: set[str] = set()
-        self._lines = text.split("\n")
-        self._quotes = {0: ""}
+        self._quotes = ["", *(line.strip() for line in mask(text).split("\n"))]
         self._places: dict[str, list[tuple[int, int]]] = {}
-        for number, line in enumerate(self._lines, 1):
+        for number, line in enumerate(text.split("\n"), 1):
             for found in _NAME.finditer(line.partition("#")[0]):
                 self._places.setdefault(found[1], []).append((found.start(), number))
         for name, value in document.items():
@@ -35,8 +34,6 @@ class Config:
             self._add(str(name), value, number)
 
     def _add(self, name: str, value: Any, line: int) -> None:
-        if line not in self._quotes:  # JSON may have all its options on one line
-            self._quotes[line] = mask(self._lines[line - 1].strip())
         self._origins[name] = Origin("script", self.source, line, self._quotes[line])
         if value in (None, "", [], {}):
             self.empty.add(name)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ftlog.base.masking import hints_in, mask
+from ftlog.base.masking import mask
 from ftlog.base.patterns import lazy
 from ftlog.base.text import decode
 from ftlog.sources.log.events import Line
@@ -15,6 +15,8 @@ from ftlog.sources.log.wrapping import Rows
 
 MAX_LINE_CHARS = 8000
 _OVERLAP_CHARS = 1000
+# Of the page before, where the name of a secret may stand.
+_CONTEXT_CHARS = 500
 
 # Colour codes, also as they look once a paste has lost or spelled out the escape byte.
 _ESCAPES = lazy(
@@ -41,20 +43,25 @@ class Unwrapper:
         self._source = source
         self._prefixes = Prefixes()
         self._rows = Rows()
+        self._next_page, self._context = 0, ""
 
     def texts(self, page: Page) -> list[tuple[int, str]]:
         """Each line's number and masked text, with its prefix still on."""
         # A whole page at once is several times as fast as its lines one by one.
         whole = "\n".join(map(from_json_line, decode(page.data.removesuffix(b"\n")).split("\n")))
-        rows = self._rows.joined(_ESCAPES.sub("", whole).split("\n"))
-        whole = _plain("\n".join(row or "" for row in rows))
-        hints = hints_in(whole)
+        rows = self._rows.joined(without_escapes(whole).split("\n"))
+        whole = self._masked(_plain("\n".join(row or "" for row in rows)), page.number)
         return [
             (number, text)
             for number, physical in enumerate(whole.split("\n"), page.first_line)
             if rows[number - page.first_line] is not None
-            for text in mask(physical, hints).rstrip("\r").split("\r")
+            for text in physical.rstrip("\r").split("\r")
         ]
+
+    def _masked(self, text: str, page: int) -> str:
+        context = self._context if page == self._next_page else ""
+        self._next_page, self._context = page + 1, text[-_CONTEXT_CHARS:]
+        return mask(f"{context}\n{text}").split("\n", context.count("\n") + 1)[-1]
 
     def lines(self, page: Page) -> Iterator[Line]:
         texts = self.texts(page)
@@ -66,6 +73,10 @@ class Unwrapper:
             for other in others:
                 text, own_rank, own_stream = self._prefixes.strip(other)
                 yield Line(self._source, number, text, rank if own_rank is None else own_rank, own_stream or stream)
+
+
+def without_escapes(text: str) -> str:
+    return _ESCAPES.sub("", text)
 
 
 def _plain(text: str) -> str:
@@ -81,7 +92,8 @@ def _separated(text: str) -> list[str]:
     if ("Traceback (" in text or "Error: " in text) and is_sample(text):
         return [text[:MAX_LINE_CHARS]]
     if "\\n" in text and _ESCAPED_TRACEBACK.search(text):
-        parts = re.sub(r"\\+(.)", lambda escape: _JSON_ESCAPES.get(escape[1], escape[1]), text).split("\n")
+        unescaped = re.sub(r"\\+(.)", lambda escape: _JSON_ESCAPES.get(escape[1], escape[1]), text)
+        parts = mask(unescaped).split("\n")  # only now does its code read as code
     if "Traceback (" in text or 'File "' in text or "]" in text:
         parts = [piece for part in parts for piece in _GLUED.split(part)]
     if "%|" in text:

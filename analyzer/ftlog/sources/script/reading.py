@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ftlog.base.masking import mask
 from ftlog.run.settings import Origin, Settings
 from ftlog.sources.script.parts import Parts
 from ftlog.sources.script.text import ScriptText
@@ -36,9 +35,7 @@ class Reading:
         if not 0 < line <= len(self.text.lines):
             return Origin("script" if certain else "assumed", self.text.source)
         number = self.text.numbers[line - 1] if self.text.numbers else line
-        return Origin(
-            "script" if certain else "assumed", self.text.source, number, mask(self.text.lines[line - 1].strip())
-        )
+        return Origin("script" if certain else "assumed", self.text.source, number, self.text.shown[line - 1].strip())
 
     def note(self, key: str, value: Any, event: Call | Store) -> None:
         """A setting that a call or an assignment amounts to."""

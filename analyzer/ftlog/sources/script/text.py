@@ -3,11 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 from ftlog.base.errors import InputError
 from ftlog.base.files import read_document
+from ftlog.base.masking import mask_lines
 from ftlog.sources.notebook import NOTEBOOK_START, Notebook, parse_notebook
 
 _MAX_CHARS = 4_000_000
@@ -33,7 +35,10 @@ def _refuse_large(source: str, code: str) -> None:
 
 @dataclass(frozen=True)
 class ScriptText:
-    """`numbers` gives each line's number in the source file, where that is not its own index."""
+    """`lines` are for parsing and patching, and `shown` for quoting.
+
+    `numbers` gives each line's number in the source file, where that is not its own index.
+    """
 
     source: str
     lines: Sequence[str]
@@ -61,6 +66,11 @@ class ScriptText:
         if not notebook and source.lower().endswith(".ipynb"):
             raise InputError(f"{source} is not a whole notebook; save it again, or export it as a script")
         return cls.of_notebook(source, notebook) if notebook else cls.of_text(source, text)
+
+    @cached_property
+    def shown(self) -> Sequence[str]:
+        """The same lines, masked."""
+        return mask_lines(self.lines)
 
     @property
     def is_config(self) -> bool:

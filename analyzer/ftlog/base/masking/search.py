@@ -1,0 +1,76 @@
+"""Finds the forms of secret in a text. One Hyperscan pass picks the lines on which each form is worth a look.
+
+Time is linear in the text: a repeat in a pattern is either bounded, or followed by nothing that can fail.
+"""
+
+import os
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+from ftlog.base.cache import cached
+
+Span = tuple[int, int]
+compiled = cache(re.compile)
+
+
+def last_group(found: re.Match[str]) -> Iterable[Span]:
+    return [found.span(found.lastindex or 0)]
+
+
+class Form(NamedTuple):
+    """`pattern` is tried on each line where `hint` ends, and `secrets` says which text to hide for a match.
+
+    Hints ignore case. Keep them simple, since they are compiled on a first run, and rare in ordinary logs.
+    """
+
+    hint: str
+    pattern: str
+    secrets: Callable[[re.Match[str]], Iterable[Span]] = last_group
+
+
+class Search:
+    def __init__(self, forms: Sequence[Form]) -> None:
+        self._forms = forms
+        self._thread = threading.local()
+
+    def spans(self, text: str) -> Iterator[Span]:
+        # One byte for each character, and one kind of line end.
+        data = text.encode("ascii", "replace").replace(b"\r", b"\n") + b"\n"
+        searched: dict[int, int] = {}
+        for index, hit in self._hits(data):
+            if hit > searched.get(index, -1):
+                start, end = data.rfind(b"\n", 0, hit) + 1, data.find(b"\n", hit)
+                searched[index], form = end, self._forms[index]
+                for found in compiled(form.pattern).finditer(text, start, end):
+                    yield from form.secrets(found)
+
+    def _hits(self, data: bytes) -> list[tuple[int, int]]:
+        """Each hint's form, and the place of its last character."""
+        if not hasattr(self._thread, "scratch"):
+            import hyperscan
+
+            self._thread.scratch = hyperscan.Scratch(self._database)
+        hits: list[tuple[int, int]] = []
+        self._database.scan(
+            data,
+            match_event_handler=lambda index, _, end, *__: hits.append((index, end - 1)),
+            scratch=self._thread.scratch,
+        )
+        return hits
+
+    @cached_property
+    def _database(self) -> Any:
+        import hyperscan
+
+        hints = [form.hint.encode() for form in self._forms]
+
+        def made() -> bytes:
+            database = hyperscan.Database()
+            database.compile(hints, ids=list(range(len(hints))), flags=hyperscan.HS_FLAG_CASELESS)
+            return hyperscan.dumpb(database)
+
+        key = (os.stat(hyperscan.__file__).st_mtime_ns, *hints)
+        return cached("masking", key, made, lambda data: hyperscan.loadb(data, hyperscan.HS_MODE_BLOCK))
