@@ -43,7 +43,7 @@ CODE = [(code, WORD) for code in (
 )] + [('Client("§")', LONG), ('TOKEN = "§"', SHORT), ('login("§")', SHORT)]  # fmt: skip
 BELOW = [(text, WORD) for text in (
     "ValueError: bad password:\n  §\nnext", "api_key: >-\n  §\n\n  §\nlr: 1", "passwords:\n- §\n- §\nlr: 1", 'password: "§\n  §"',
-    "- name: DB_PASSWORD\n  value: §", "[rank0]: secret:\n[rank1]: secret:\n[rank0]:   §", "9:59:59 secret: |\n10:00:00   §\n10:00:00 on",
+    "- name: DB_PASSWORD\n  value: §", "[rank0]: secret:\n[rank1]: secret:\n[rank0]:   §", "step 9 | secret: |\nstep 10 |   §\nstep 10 | on",
     "password:\r\n  §\r\n", "'password:\\n  §'",
 )] + [("Password:\n§", SHORT), ("secrets:\n  wandb: §\n  count: 1", SHORT), ("password: §\nlr: 1", "two words")]  # fmt: skip
 KEYS = [
@@ -69,7 +69,7 @@ ORDINARY = [
     "eos_token_id: 128009", "token: 50256", 'IMAGE_TOKEN = "<image>"', 'add_argument("--pad_token", default="[PAD]")',
     'add_argument("--api_key", default=None, help="The key")', 'click.option("--password", "chosen")', 'os.getenv("HF_TOKEN", "")',
     'api_key = secrets.get("wandb")', 'password = input("Yours? ")', '["password", "email"]', 'password_file = "a1b2c3d4e5.txt"',
-    'private_key = "/home/bob/.ssh/id_rsa"', "self.hub_token = token", '{"api_key": key}', "if not password:\n    return",
+    'private_key = "/home/bob/.ssh/id_rsa"', "self.hub_token = token", "key_pass = key[..., 4:]", '{"api_key": key}', "if not password:\n    return",
     "password:\nuser: bob", "api_key:\n    The key to use.", "api_key: missing", "Password:\nTraceback", "secret: Annotated[\n",
     f"Request ID: {LONG}", f"req_{LONG}", "sk-learn-compatible-estimators", "\x1b[31mred\x1b[0m",
 ]  # fmt: skip
@@ -80,6 +80,20 @@ def test_the_secret_goes_and_nothing_else(context, secret):
     expected = context.replace("§", MASK)
     assert mask(context.replace("§", secret)) == expected
     assert mask(expected) == expected
+
+
+@pytest.mark.parametrize("prefix", ["[rank3]: ", "2025-01-01T10:00:00.123Z ", "0: ", "(Worker pid=12) "])
+def test_a_launchers_prefix_hides_no_secret(prefix):
+    for context, secret in CODE + COMMANDS:
+        prefixed = prefix + context.replace("\n", f"\n{prefix}")
+        assert mask(prefixed.replace("§", secret)).split() == prefixed.replace("§", MASK).split()
+
+
+@pytest.mark.parametrize(
+    "text", ["api_key: |\n  a\n  {}\n", "- name: DB_PASSWORD\n  value: {}\n", f"{BEGIN}\nA: b\n\n{{}}\n"]
+)
+def test_a_file_printed_as_one_string(text):
+    assert LONG[:16] not in mask(f"cannot parse {text.format(LONG[:16])!r}")
 
 
 @pytest.mark.parametrize("text", ORDINARY)

@@ -17,7 +17,6 @@ __all__ = ["MASK", "is_secret_key", "mask", "mask_lines", "masked"]
 _KINDS = (assignments, calls, commands, headers, private_keys, sentences, urls, vendors)
 _SEARCH = Search([form for kind in _KINDS for form in kind.FORMS])
 _COLOUR = lazy(r"\x1b\[[0-9;]*[A-Za-z]")
-_LINE_OF_TEXT = lazy(r"\S[^\r\n]*")
 _MOST_REPEATED = 20
 
 
@@ -70,14 +69,14 @@ def _masked(text: str) -> str:
     spans = [
         (start, end)
         for start, end in _SEARCH.spans(text)
-        if start < end and text.find(MASK, max(start - len(MASK) + 1, 0), end + len(MASK)) < 0
+        if text.find(MASK, max(start - len(MASK) + 1, 0), end + len(MASK)) < 0
     ]
     if not spans:
         return text
     spans = vendors.without_prefixes(text, spans)
     parts, done = [], 0
     for start, end in _merged([*spans, *_repeats(text, spans)]):
-        parts += [text[done:start], _LINE_OF_TEXT.sub(MASK, text[start:end])]
+        parts += [text[done:start], MASK]
         done = end
     return "".join(parts) + text[done:]
 

@@ -13,7 +13,10 @@ from ftlog.base.patterns import lazy
 
 _TYPE = r"""['"]?(?:typing\.|t\.)?(?:str|bytes|Any|Secret\w*|Final|Optional|Union|Annotated|ClassVar|[Ll]ist)\b[^=\n]{0,80}?"""
 _IS = rf"(?:{QUOTE}\]?)?(?P<sign>: ?{_TYPE} ?= ?|[ \t]{{0,40}}(?:=>|:=|[:=](?!=))[ \t]{{0,40}}| [=!]= (?=['\"]))"
+# Rules out most words faster than their letters would.
+_BEFORE_SIGN = r"""(?<![\w-])(?=(?:\w{3,7} )?[\w-]{1,100}[\\'"\] \t]{0,50}[:=!])"""
 
+_YAML_TAG = lazy(r"(?:!!\w{1,10}|&\w{1,40}) +")
 _STRING = lazy(r"""[bBrRuUfF]{0,2}['"]""")
 _ESCAPED_STRING = lazy(r"""(\\{1,7}['"])((?:(?!\1).){1,4000})""")
 # The quote after input("Password: opens nothing.
@@ -36,10 +39,9 @@ _REST_OF_LINE = lazy(
     r"(?=[ \t]*(?:[\r\n#]|$))"
 )
 _NOTHING_MORE = lazy(r"(?P<block>[|>][-+\d]{0,2}|\\)?[ \t]{0,40}(?:#[^\r\n]{0,200})?(?=[\r\n])")
-_ESCAPED_BREAK = lazy(r"(?:[|>][-+]?)?\\{1,2}n {1,40}")
 _STATEMENT = lazy(r"\b(?:if|elif|for|while|def|class|with|except|lambda) ")
 _ONE_VALUE = lazy(
-    r"""(?P<lead>- |[\w-]{1,60}: )?(?:(['"])(?P<quoted>.+)\2,?|(?P<bare>[^\s(\[{#]\S*(?<![:,({\[])))(?: +#.*)?"""
+    r"""(?P<lead>- |[\w-]{1,60}: )?(?:(['"])(?P<quoted>.+)\2,?|(?P<bare>[^\s(\[{#]\S*?(?<![:,({\[]))(?:['"]\)?)?)(?: +#.*)?"""
 )
 _ITEM_VALUE = lazy(
     r"""(?i)['"]?,?(?:\s{1,80}|\r?\n[^\r\n]{0,80}? )?['"]?value['"]? ?[:=] ?(?:"([^"\r\n]+)|'([^'\r\n]+)|([^\r\n]+))"""
@@ -61,8 +63,8 @@ def _values(found: re.Match[str]) -> Iterator[Span]:
     if rest := _NOTHING_MORE.match(text, start):
         yield from _below(found, rest)
         return
-    if escaped := _ESCAPED_BREAK.match(text, start):
-        start = escaped.end()
+    if tag := _YAML_TAG.match(text, start):
+        start = tag.end()
     if string := _ESCAPED_STRING.match(text, start):
         yield string.span(2)
     elif _STRING.match(text, start):
@@ -96,7 +98,7 @@ def _is_variable(found: re.Match[str]) -> bool:
 
 def _bare(found: re.Match[str], bare: re.Match[str]) -> Iterator[Span]:
     text, start, is_colon = found.string, bare.start(), found["sign"].strip() == ":"
-    if bare[0].startswith(("${", "$(", "<", ":")) and not looks_random(bare[0], 8):
+    if bare[0].startswith(("${", "$(", "<", ":", "\\n", "|\\n")) and not looks_random(bare[0], 8):
         return
     if is_colon and _STATUS.fullmatch(bare[0]):
         return
@@ -158,9 +160,9 @@ def _as_matched(found: re.Match[str]) -> Iterator[Span]:
 FORMS = (
     # The hint spares the figures in a line of metrics.
     Form(
-        rf"""{HINT}[\\'"\]]*[ \t]*(?:!=|[:=][ \t]*(?:[^-\d \t]|[\w.-]*[a-z][\w-]|[\d-]{{4}}))|"""
+        rf"""{HINT}[\\'"\]]*[ \t]*(?:!=|[:=][ \t]*(?:[^-\d \t]|[\d.-]+[^\d\s.,}}-]|[\d-]{{4}}))|"""
         r"(?:passw(?:or)?d|pwd|secret)\W*[:=]",
-        NAME + _IS,
+        _BEFORE_SIGN + NAME + _IS,
         _assigned,
     ),
     Form(

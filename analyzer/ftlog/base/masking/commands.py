@@ -123,7 +123,7 @@ FORMS = (
     Form("<<<", r"""(?:--pass\w{0,6}-stdin|--with-token|sudo -S|\blogin)\b[^<|]{0,200}<<< ?['"]?([^\s'"$][^\s'"]*)"""),
     # aws configure set, git config, a Dockerfile's ENV, IPython's %env
     Form(
-        rf"""(?:set|setx|config|env|global)[ '",]+[\w./:-]*{_NAMED}[ '"]""",
+        rf"""(?:set|setx|config|env|global)(?:['"], ['"]| ['"]?)[\w./:-]*{_NAMED}[ '"]""",
         rf"""(?:\b(?:configure|config|secret)['",]{{0,2}} ['"]?set|\bgit config(?: --\w+)?|\bsetenv|\bsetx|\bENV|%(?:set_)?env)"""
         rf"""['",]{{0,2}} ['"]?(?P<name>[\w./:-]{{0,80}}?(?i:{_NAMED}))(?![\w-])""",
         _of_name,

@@ -22,8 +22,8 @@ _SERVICES = (
 )
 # Names are matched in snake case. After these, any value is a secret.
 _SECRET = lazy(
-    r"(?:pass_?(?:w(?:or)?d|phrase|code)|(?<![a-z])pwd|secret|secret_key_base|key_data|"
-    r"(?:db|pg|sql|smtp|redis|proxy|ssh|ftp|mail|mongo|user|admin|root|login|auth|registry|docker|require|store|key)_?(?:pass|pw)|"
+    r"(?:pass_?(?:w(?:or)?d|phrase|code)|(?<![a-z])pwd|secret|(?:store|key)pass|secret_key_base|key_data|"
+    r"(?:db|pg|sql|smtp|redis|proxy|ssh|ftp|mail|mongo|user|admin|root|login|auth|registry|docker|require)_?(?:pass|pw)|"
     r"(?:api|access|account|secret|private|subscription|app|auth|license|master|encryption|signing)_?key|"
     rf"(?<![a-z])(?:{_SERVICES})_?(?:key|token|pat)|api_?keys|passwords|"
     r"(?<![a-z])(?:api|access|auth|oauth|refresh|session|sas|private|bearer|security)_?token)(?:_?\d{1,2})?$"

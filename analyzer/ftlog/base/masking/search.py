@@ -11,9 +11,12 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from ftlog.base.cache import cached
+from ftlog.base.masking.lines import without_usual_prefixes
+from ftlog.base.patterns import lazy
 
 Span = tuple[int, int]
 compiled = cache(re.compile)
+_LINE_OF_TEXT = lazy(r"\S(?:[^\r\n]*\S)?")
 
 
 def last_group(found: re.Match[str]) -> Iterable[Span]:
@@ -31,21 +34,33 @@ class Form(NamedTuple):
     secrets: Callable[[re.Match[str]], Iterable[Span]] = last_group
 
 
+def _as_bytes(text: str) -> bytes:
+    """One byte for each character, and one kind of line end."""
+    return text.encode("ascii", "replace").replace(b"\r", b"\n") + b"\n"
+
+
 class Search:
     def __init__(self, forms: Sequence[Form]) -> None:
         self._forms = forms
         self._thread = threading.local()
 
     def spans(self, text: str) -> Iterator[Span]:
-        # One byte for each character, and one kind of line end.
-        data = text.encode("ascii", "replace").replace(b"\r", b"\n") + b"\n"
+        """Where the secrets are. One that takes several lines has a span on each."""
+        if hits := self._hits(_as_bytes(text)):
+            yield from self._around(hits, text)
+            if "\\n" in text:  # a file that was printed as one string has its lines all the same
+                yield from self._around(hits, text.replace("\\n", "\r\n"))
+
+    def _around(self, hits: Iterable[tuple[int, int]], text: str) -> Iterator[Span]:
+        data, text = _as_bytes(text), without_usual_prefixes(text)
         searched: dict[int, int] = {}
-        for index, hit in self._hits(data):
+        for index, hit in hits:
             if hit > searched.get(index, -1):
                 start, end = data.rfind(b"\n", 0, hit) + 1, data.find(b"\n", hit)
                 searched[index], form = end, self._forms[index]
                 for found in compiled(form.pattern).finditer(text, start, end):
-                    yield from form.secrets(found)
+                    for secret in form.secrets(found):
+                        yield from (part.span() for part in _LINE_OF_TEXT.finditer(text, *secret))
 
     def _hits(self, data: bytes) -> list[tuple[int, int]]:
         """Each hint's form, and the place of its last character."""

@@ -49,7 +49,7 @@ FORMS = (
     Form(f"(?:{_PLAIN})[a-z0-9]{{8}}", rf"(?:hf_|{_STARTS_WORD}(?:{_PLAIN}))([A-Za-z0-9]{{20,}})"),
     Form(_DASHED, rf"(?:ghp_|{_STARTS_WORD}(?:{_DASHED}))([\w-]{{16,}})", _unless_words),
     Form("eyj", rf"{_STARTS_WORD}eyJ([\w-]{{12,}}[\w.-]*(?<!\.)={{0,2}})"),
-    Form("akia|asia|ltai|akid", r"(?:AKIA|ASIA)([A-Z0-9]{16})|\b(?:LTAI|AKID)([A-Za-z0-9]{16,})"),
+    Form("(?:akia|asia|ltai|akid)[a-z0-9]{8}", r"(?:AKIA|ASIA)([A-Z0-9]{16})|\b(?:LTAI|AKID)([A-Za-z0-9]{16,})"),
     Form(r"sg\.", r"\bSG\.([\w-]{20,24}\.[\w-]{39,})"),  # SendGrid
     Form(r"\d:aa", r"(?<!\d)\d{6,12}:(AA[\w-]{30,})"),  # Telegram
     Form("ms-[0-9a-f]{8}-", r"\bms-([0-9a-f]{8}-[0-9a-f-]{27})\b"),  # ModelScope
@@ -67,7 +67,7 @@ FORMS = (
     ),
     # And with no prefix, as a word of its own. AWS's secret keys are 40 characters of Base64.
     Form(
-        r"""[ '"][a-z0-9+/]{30}""",
+        r"""[ '"][a-z0-9+][a-z0-9+/]{29}""",
         r"""(?<=[ '"])(?<![Ii][Dd]: )(?<![Ii][Dd]['"]: ['"])(?<![Ii][Dd]=['"])(?<![Ii][Dd] = ['"])"""
         r"""([A-Za-z0-9]{30,63}|(?!/)[A-Za-z0-9+/]{40})(?![^\s'",)])""",
         _if_random,
