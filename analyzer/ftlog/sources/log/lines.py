@@ -94,7 +94,7 @@ def _separated(text: str) -> list[str]:
     if "\\n" in text and _ESCAPED_TRACEBACK.search(text):
         unescaped = re.sub(r"\\+(.)", lambda escape: _JSON_ESCAPES.get(escape[1], escape[1]), text)
         parts = mask(unescaped).split("\n")  # only now does its code read as code
-    if "Traceback (" in text or 'File "' in text or "]" in text:
+    if _may_be_glued(text):
         parts = [piece for part in parts for piece in _GLUED.split(part)]
     if "%|" in text:
         parts = [piece for part in parts for piece in _after_bar(part)]
@@ -104,6 +104,12 @@ def _separated(text: str) -> list[str]:
         stride = MAX_LINE_CHARS - _OVERLAP_CHARS
         parts = [part[start : start + MAX_LINE_CHARS] for part in parts for start in range(0, len(part), stride)]
     return parts or [""]
+
+
+def _may_be_glued(text: str) -> bool:
+    """Spares most lines the pattern, which is slow."""
+    is_after_bar = "/s]" in text[:-1] or "s/it]" in text[:-1]
+    return is_after_bar or "Traceback (" in text or 'File "' in text or text.find("[rank", 1) > 0
 
 
 def _is_stack(text: str) -> bool:
