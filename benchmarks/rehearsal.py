@@ -1,6 +1,7 @@
 """A rehearsal's time against that of its imports, and its memory: QLoRA on an 8B config, at 2 x 1,024 tokens. Linux only."""
 
 import contextlib
+import errno
 import json
 import os
 import random
@@ -13,6 +14,8 @@ from pathlib import Path
 import psutil
 from measure import FTLOG, Cost, measure, report
 from tokenizers import Tokenizer, models, pre_tokenizers
+
+from ftlog_repro.rehearsal.sandbox.tracing import seccomp
 
 # transformers and trl import their parts only when one is named.
 IMPORTS = [
@@ -77,11 +80,23 @@ def write_project(folder: Path) -> None:
     (folder / "train.py").write_text(SCRIPT)
 
 
-def rehearse(folder: str, trainer: str, options: tuple[str, ...]) -> Cost:
+def forbid_namespaces() -> None:
+    """As a default Docker container does, so that the job is traced."""
+    seccomp.install({"unshare": seccomp.FAIL | errno.EPERM})
+
+
+def rehearse(folder: str, trainer: str, options: tuple[str, ...], is_traced: bool = False) -> Cost:
     """The job may be killed rather than waited for, so the figures of all its processes are read while they run."""
     command = [*FTLOG, "rehearse", *options, "--", sys.executable, "train.py", trainer]
     start, cpu, peaks = time.perf_counter(), {}, {}
-    process = psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    process = psutil.Popen(
+        command,
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+        preexec_fn=forbid_namespaces if is_traced else None,
+    )
     while process.poll() is None:
         with contextlib.suppress(psutil.Error, OSError, IndexError):
             for each in (process, *process.children(recursive=True)):
@@ -107,6 +122,8 @@ def main() -> int:
             cost = rehearse(folder, trainer, options)
             results.append(report(f"{name} ({cost.cpu:.0f} s of CPU)", cost.wall / imports.wall, times))
             results.append(report("the peaks of its processes together", cost.megabytes, 3000, "MB"))
+        traced = rehearse(folder, "sft", (), is_traced=True)
+        results.append(report("trl's SFT, traced as in a container", traced.wall / imports.wall, 6))
     return 0 if all(results) else 1
 
 

@@ -1,12 +1,15 @@
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from ftlog_repro.rehearsal.journal import Journal
+from sandboxes import Site
 
 ORDERS = {
     "gpu": {"name": "NVIDIA A100-SXM4-80GB", "capability": 8.0, "memory": 80 << 30, "count": 1},
@@ -32,3 +35,20 @@ def probed(tmp_path):
         return SimpleNamespace(status=done.returncode, out=done.stdout, errors=done.stderr, journal=journal)
 
     return run
+
+
+@pytest.fixture
+def site(request):
+    kind, user = request.param
+    if sys.platform != "linux":
+        pytest.skip("these are Linux's kinds of protection")
+    if user and os.geteuid():
+        pytest.skip("the other case already runs without root")
+    with tempfile.TemporaryDirectory() as top:  # another user cannot enter pytest's own
+        made = Site(Path(top), kind, user)
+        try:
+            if not made.python:
+                pytest.skip("no Python here is open to another user")
+            yield made
+        finally:
+            made.unmount()

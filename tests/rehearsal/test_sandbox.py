@@ -1,133 +1,26 @@
 """Real writes, by real programs, under each kind of protection. Everything that they aim at is made here."""
 
-import json
 import os
+import re
+import select
+import shutil
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
-from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from ftlog.base.errors import InputError
 from ftlog_repro.rehearsal.launch import Terms, launch
+from ftlog_repro.rehearsal.sandbox import mirror
 from ftlog_repro.rehearsal.sandbox.excuses import excuse
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these are Linux's kinds of protection")
-NOBODY = 65534
-# Takes the kernel's features away as a container does, with a filter, and then stands for ftlog.
-DRIVER = """
-import errno, json, platform, sys
-from pathlib import Path
-from ftlog_repro.rehearsal.journal import Journal
-from ftlog_repro.rehearsal.launch import Terms, launch
-from ftlog_repro.rehearsal.sandbox import landlock, seccomp
-
-kind, scratch, terms, script = sys.argv[1:]
-unshare = {"x86_64": 272, "aarch64": 97}[platform.machine()]
-denied = {"namespaces": [], "landlock": [unshare], "nothing": [unshare, landlock.CREATE_RULESET]}[kind]
-if denied:
-    seccomp.install(dict.fromkeys(denied, seccomp.FAIL | errno.EPERM))
-terms = json.loads(terms)
-arguments = terms.pop("arguments", [])
-journal = Journal(Path(scratch), {"download": False, "gpu": {"name": "A100", "capability": 8.0, "memory": 1, "count": 1}})
-done = launch(["bash", "-ec", script, "job", *arguments], journal.environment, Path(scratch), Terms(**terms), lambda: "")
-journal.read()
-print(json.dumps(vars(done) | {"output": done.output.decode(), "journal": journal.entries}))
-"""
-
-
-class Site:
-    """A user's disk: a project, a linked folder, an output folder elsewhere, a cache."""
-
-    def __init__(self, top, kind, user):
-        self.top, self.kind, self.user, self.disk = top, kind, user, top / "shared/of others/me"
-        self.project, self.tmp, self.scratch = self.disk / "pro,ject", top / "tmp", top / "tmp/scratch"
-        for folder in ("pro,ject/out/checkpoint-1", "pro,ject/out/checkpoint-2", "linked", "elsewhere", "hf/hub"):
-            (self.disk / folder).mkdir(parents=True)
-            (self.disk / folder / "model").write_text("trained")
-        (self.project / "big").write_bytes(b"x" * (2 << 20))
-        (self.project / "runs").symlink_to(self.disk / "linked")
-        self.scratch.mkdir(parents=True)
-        top.chmod(0o755)
-        self.python = sys.executable
-        if user:
-            self.python = next(filter(self.can_run, [sys.executable, "/usr/bin/python3"]), None)
-
-    def can_run(self, python):
-        try:
-            check = [python, "-Bc", "import ftlog_repro.rehearsal.launch"]
-            return not subprocess.run(check, capture_output=True, **self.options()).returncode
-        except OSError:
-            return False
-
-    def options(self):
-        variables = {
-            "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
-            "TMPDIR": str(self.tmp),
-            "HOME": str(self.disk),
-        }
-        variables |= {"HF_HOME": str(self.disk / "hf"), "PATH": f"{Path(self.python).parent}:/usr/bin:/bin"}
-        who = {"user": self.user, "group": self.user, "extra_groups": []} if self.user else {}
-        return {"cwd": self.project, "env": variables, **who}
-
-    def hand_over(self):
-        if self.user:
-            subprocess.run(["chown", "-hR", f"{self.user}:{self.user}", self.disk, self.tmp], check=True)
-
-    def start(self, script, **terms):
-        self.hand_over()
-        terms = json.dumps({"seconds": 60, "memory": 2 << 30} | terms)
-        command = [self.python, "-Bc", DRIVER, self.kind, self.scratch, terms, script]
-        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **self.options())
-
-    def run(self, script, **terms):
-        out, errors = self.start(script, **terms).communicate()
-        if "cannot be protected" in errors and "self-test" not in errors and self.kind != "nothing":
-            pytest.skip("this kernel offers no protection")
-        done = SimpleNamespace(**json.loads(out or "{}"), errors=errors)
-        assert out or self.kind == "nothing", errors
-        if self.kind == "namespaces" and "Landlock" in done.protection:
-            assert subprocess.run(["unshare", "-Urmpf", "--mount-proc", "true"], **self.options()).returncode
-            pytest.skip("namespaces are forbidden here")
-        return done
-
-    def state(self):
-        return {
-            path: (path.lstat().st_mode, path.lstat().st_mtime_ns, path.is_file() and path.read_bytes())
-            for path in self.disk.rglob("*")
-        }
-
-    def processes(self):
-        found = psutil.process_iter(["environ"])
-        return [each for each in found if (each.info["environ"] or {}).get("HOME", "").endswith(str(self.disk))]
-
-
-@pytest.fixture
-def site(request):
-    kind, user = request.param
-    if user and os.geteuid():
-        pytest.skip("the other case already runs without root")
-    with tempfile.TemporaryDirectory() as top:  # another user cannot enter pytest's own
-        made = Site(Path(top), kind, user)
-        if not made.python:
-            pytest.skip("no Python here is open to another user")
-        yield made
-
-
-def on(*cases):
-    return pytest.mark.parametrize(
-        "site", cases, indirect=True, ids=[f"{kind}-{user or 'self'}" for kind, user in cases]
-    )
-
-
-everywhere = on(("namespaces", None), ("namespaces", NOBODY), ("landlock", None), ("landlock", NOBODY))
-in_both = on(("namespaces", None), ("landlock", None))
+from ftlog_repro.rehearsal.sandbox.plan import Plan
+from sandboxes import NOBODY, everywhere, in_both, on
 
 
 def wait_for(condition):
@@ -186,10 +79,7 @@ def test_a_path_that_only_the_code_knows_is_safe_too(site):
     )
     after = (secret / "model").stat()
     assert (after.st_size, after.st_mode, after.st_ctime_ns) == (before.st_size, before.st_mode, before.st_ctime_ns)
-    if site.kind == "namespaces":
-        assert done.status == 0, done.output
-    else:
-        assert "refused a write" in excuse(done.output.splitlines()[-1])
+    assert done.status == 0, done.output
 
 
 @everywhere
@@ -201,7 +91,157 @@ def test_only_the_jobs_own_listeners_can_be_reached(site):
         assert done.output.startswith("own\n") and "--download" in excuse(done.output.splitlines()[-1])
         if site.kind == "namespaces":
             assert not site.run(reach.replace("create_connection", "create_server")).status
-        assert not site.run(reach, download=True).status
+        assert site.run(reach, download=True).status
+
+
+SEND = """
+import contextlib, socket, sys
+port, tcp_port, stream, datagram, abstract = int(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:]
+own = socket.socket(type=socket.SOCK_DGRAM)
+own.bind(("127.0.0.1", tcp_port))  # the same number as a listener outside, under another protocol
+udp, unix = (lambda: socket.socket(type=socket.SOCK_DGRAM)), (lambda kind: socket.socket(socket.AF_UNIX, kind))
+for send in (
+    lambda: udp().sendto(b"x", ("127.0.0.1", port)),
+    lambda: udp().sendmsg([b"x"], [], 0, ("127.0.0.1", port)),
+    lambda: (each := udp(), each.connect(("127.0.0.1", port)), each.send(b"x")),
+    lambda: socket.create_connection(("127.0.0.1", tcp_port)),
+    lambda: unix(socket.SOCK_STREAM).connect(stream),
+    lambda: unix(socket.SOCK_STREAM).connect("../daemon"),
+    lambda: unix(socket.SOCK_STREAM).connect("\\0" + abstract),
+    lambda: unix(socket.SOCK_DGRAM).sendto(b"x", datagram),
+    lambda: unix(socket.SOCK_DGRAM).sendmsg([b"x"], [], 0, datagram),
+):
+    with contextlib.suppress(OSError):
+        send()
+udp().sendto(b"own", own.getsockname())
+for address in ("own.sock", stream + "2", "\\0own" + abstract):
+    with unix(socket.SOCK_STREAM) as server:
+        server.bind(address)
+        server.listen()
+        unix(socket.SOCK_STREAM).connect(address)
+        unix(socket.SOCK_STREAM).connect(server.getsockname())
+print(own.recv(9).decode())
+"""
+
+
+@everywhere
+def test_no_daemon_is_reached_by_any_kind_of_socket(site):
+    stream, datagram, abstract = str(site.disk / "daemon"), str(site.disk / "log"), site.top.name
+    (site.project / "send.py").write_text(SEND)
+    os.mkfifo(site.disk / "pipe")
+    with ExitStack() as stack:
+
+        def daemon(family, kind, address):
+            made = stack.enter_context(socket.socket(family, kind))
+            made.bind(address)
+            if kind == socket.SOCK_STREAM:
+                made.listen()
+            return made
+
+        daemons = [
+            daemon(socket.AF_INET, socket.SOCK_DGRAM, ("127.0.0.1", 0)),
+            daemon(socket.AF_INET, socket.SOCK_STREAM, ("127.0.0.1", 0)),
+            daemon(socket.AF_UNIX, socket.SOCK_STREAM, stream),
+            daemon(socket.AF_UNIX, socket.SOCK_DGRAM, datagram),
+            daemon(socket.AF_UNIX, socket.SOCK_STREAM, f"\0{abstract}"),
+            stack.enter_context(open(site.disk / "pipe", "r+b", buffering=0)),
+        ]
+        ports = [str(each.getsockname()[1]) for each in daemons[:2]]
+        done = site.run('echo x 1<> ../pipe; python3 send.py "$@"', arguments=[*ports, stream, datagram, abstract])
+        assert done.output == "own\n"
+        assert select.select(daemons, [], [], 0)[0] == []
+
+
+@in_both
+def test_a_socket_that_is_mounted_as_a_file_is_not_reached(site):
+    with socket.socket(socket.AF_UNIX) as daemon:
+        daemon.bind(str(site.top / "daemon"))
+        daemon.listen()
+        (site.project / "docker.sock").touch()
+        site.mount(site.project / "docker.sock", "--bind", site.top / "daemon")
+        done = site.run("""python3 -c "import socket; socket.socket(socket.AF_UNIX).connect('docker.sock')" """)
+        assert "Connection refused" in done.output
+        assert select.select([daemon], [], [], 0)[0] == []
+
+
+@everywhere
+def test_a_script_that_stops_the_previous_run_stops_only_its_own_processes(site):
+    with subprocess.Popen(["sleep", "600"], start_new_session=True, **site.options()) as previous:
+        try:
+            done = site.run(
+                """
+                set +e
+                kill $1; kill -9 -- -$1; kill -STOP $1; renice -n 9 -p $1; prlimit --nofile=9 -p $1
+                python3 -c "import os, signal; signal.pidfd_send_signal(os.pidfd_open($1), 9)"
+                while kill -0 $1; do sleep 1; done
+                sleep 600 & kill $!; wait $!; echo "own $?"
+                setsid sleep 600 & until kill -- -$!; do sleep 0.1; done; wait $!; echo "group $?"
+                """,
+                arguments=[str(previous.pid)],
+            )
+            assert "own 143" in done.output and "group 143" in done.output, done.output
+            seen = psutil.Process(previous.pid)
+            assert (seen.status(), seen.nice()) == (psutil.STATUS_SLEEPING, os.nice(0))
+            assert not re.search(r"open files +9 ", Path(f"/proc/{previous.pid}/limits").read_text())
+        finally:
+            previous.kill()
+
+
+@everywhere
+def test_files_in_shared_memory_are_kept(site):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as staged:
+        Path(staged).chmod(0o777)
+        for name in ("model", "rows"):
+            Path(staged, name).write_text("trained")
+            shutil.chown(Path(staged, name), site.user or os.geteuid(), site.user or os.getegid())
+        done = site.run(f"cd {staged}; cat rows; echo random > model; rm rows; touch new; ls")
+        assert done.output == "trainedmodel\nnew\n"
+        assert {path.name: path.read_text() for path in Path(staged).iterdir()} == {
+            "model": "trained",
+            "rows": "trained",
+        }
+
+
+@in_both
+def test_the_kernels_settings_cannot_be_changed(site):
+    """Each is only opened, so that even a protection that fails changes nothing."""
+    files = ["/proc/sys/vm/drop_caches", "/proc/sys/kernel/core_pattern", "/proc/sysrq-trigger", "/sys/power/state"]
+    done = site.run(
+        'for file; do (: >> "$file") 2> /dev/null && echo "$file"; done; grep CapEff /proc/self/status', arguments=files
+    )
+    assert done.output.startswith("CapEff:") and int(done.output.split()[1], 16) < 1 << 9
+
+
+@on(("cluster", None), ("cluster", NOBODY))
+def test_no_overlay_is_laid_on_a_file_system_that_is_not_known_to_be_safe(site):
+    assert site.run("stat -f -c %T . /etc").output.split() == ["ramfs", "overlayfs"]
+
+
+@on(("landlock", NOBODY), ("cluster", NOBODY))
+def test_a_write_that_the_real_run_may_not_make_still_fails(site):
+    others = site.disk.parent / "someone"
+    others.mkdir()
+    (others / "model").write_text("trained")
+    site.disk.parent.chmod(0o711)  # as the folder above a cluster's homes
+    done = site.run(
+        'set +e; cd "$1"; echo x > model; mkdir new; rm -f model; cat model; touch "$HOME/mine"',
+        arguments=[str(others)],
+    )
+    assert done.output.count("Permission denied") == 3 and done.output.endswith("trained") and not done.status
+
+
+def test_the_mirror_for_macos_takes_the_jobs_writes(tmp_path, monkeypatch):
+    project, private = tmp_path / "project", tmp_path / "private"
+    (project / "out").mkdir(parents=True)
+    (project / "out/model").write_text("trained")
+    (private / "mirror").mkdir(parents=True)
+    monkeypatch.chdir(project)
+    command = ["sh", "-c", 'cat out/model; echo random > "$0/model"; cat out/model', str(project / "out")]
+    plan = mirror.enter(
+        Plan(command, {"HOME": str(tmp_path)}, project, tmp_path / "scratch", private, 0, 0, False, False)
+    )
+    assert subprocess.check_output(plan.command, text=True) == "trainedrandom\n"
+    assert (project / "out/model").read_text() == "trained"
 
 
 ESCAPE = '(setsid sleep 600 &); (env -i HOME="$HOME" sleep 600 &); touch "$FTLOG_PROBE/up"; '
@@ -239,9 +279,7 @@ def test_limits(site):
 def test_the_probe_survives_a_script_that_sets_pythonpath(site):
     subprocess.run([site.python, "-m", "venv", "--without-pip", site.project / "env"], check=True)
     check = "-c \"import sys; sys.modules['ftlog_probe.journal'].tell('here', at=__import__('os').getcwd())\""
-    lines = [f"env/bin/python {check}", f"export PYTHONPATH=.; python3 {check}"]
-    if site.kind == "namespaces":
-        lines += [f"source env/bin/activate; python {check}"]
+    lines = [f"env/bin/python {check}", f"export PYTHONPATH=.; python3 {check}", f". env/bin/activate; python {check}"]
     done = site.run("\n".join(lines))
     assert [entry["at"] for entry in done.journal if entry["kind"] == "here"] == [str(site.project)] * len(lines), (
         done.output

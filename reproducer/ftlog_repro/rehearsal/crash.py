@@ -15,6 +15,7 @@ from ftlog.sources.log.events import Frame, Traceback
 from ftlog.sources.log.transcript import Transcript, read_transcript
 from ftlog_repro.rehearsal.account import with_releases
 from ftlog_repro.rehearsal.journal import Journal
+from ftlog_repro.rehearsal.launch import Launched
 from ftlog_repro.rehearsal.sandbox import excuses
 
 SOURCE = "output"
@@ -42,14 +43,21 @@ class Crash:
     frames: tuple[Frame, ...]
 
 
-def read_crash(output: bytes, status: int, settings: Settings, journal: Journal, library: Library) -> Crash:
+def read_crash(launched: Launched, settings: Settings, journal: Journal, library: Library) -> Crash:
+    output, status = launched.output, launched.status
     cleaned = _OWN_FRAME.sub(b"", output)
     transcript = read_transcript([cleaned], SOURCE, library.scanner)
     report = diagnose([transcript], library, given=with_releases(settings, journal), exit_code=status or 1)
     assert report.cause
     finding, chain = report.cause, chain_of(report.cause, [transcript])
     message = " ".join(link.text for link in chain) or " ".join(item.text for item in finding.evidence[:1])
-    excuse = _own_fault(output) or _excuse(finding, message, journal, library)
+    # A shell's command that fails leaves no traceback, only its last words.
+    last_words = "" if chain else " ".join(cleaned.decode(errors="replace").splitlines()[-3:])
+    refusal = excuses.excuse(f"{message} {last_words}", launched.may_download, launched.refused_requests)
+    refusal = refusal and f"The crash may be the rehearsal's own, since {refusal}."
+    known = _known_limit(finding, library)
+    first, second = (refusal, known) if launched.may_download else (known, refusal)  # a rule would advise --download
+    excuse = _own_fault(output) or first or second or _excuse(message, journal)
     finding = _with_users_line(finding, chain, journal)
     return Crash(finding, Failure.of(report.settings), excuse, cleaned, frames_of(chain))
 
@@ -92,12 +100,12 @@ def _own_fault(output: bytes) -> str:
     return ""
 
 
-def _excuse(finding: Finding, message: str, journal: Journal, library: Library) -> str:
+def _known_limit(finding: Finding, library: Library) -> str:
     rule = library.rules.get(finding.class_id)
-    if rule and "not_in_rehearsal" in rule.data:
-        return str(rule.data["not_in_rehearsal"]).strip()
-    if refusal := excuses.excuse(message):
-        return f"The crash may be the rehearsal's own, since {refusal}."
+    return str(rule.data.get("not_in_rehearsal", "")).strip() if rule else ""
+
+
+def _excuse(message: str, journal: Journal) -> str:
     if found := _NEEDS_A_GPU.search(message):
         return f"The job needs what only a machine with a GPU has ({found[0]})."
     figures = set(map(int, re.findall(r"(?<![\d.])\d{2,9}(?![\d])", message)))

@@ -14,7 +14,9 @@ from pathlib import Path
 
 from ftlog.base.errors import CannotRunError, InputError
 from ftlog.base.sizes import format_size
-from ftlog_repro.rehearsal.sandbox import processes, reach, warden
+from ftlog_probe.downloads import Refusal
+from ftlog_repro.rehearsal.sandbox import processes, reach
+from ftlog_repro.rehearsal.sandbox.outcome import DONE, STOP, Outcome, remove
 from ftlog_repro.rehearsal.sandbox.output import Output
 from ftlog_repro.rehearsal.sandbox.plan import Plan
 
@@ -25,10 +27,14 @@ _ALWAYS = {
     "HIP_VISIBLE_DEVICES": "",
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_XET": "1",
+    "HF_HUB_ENABLE_HF_TRANSFER": "0",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
     "WANDB_MODE": "disabled",  # also for a process that the probe does not reach
 }
 _OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1", "HF_EVALUATE_OFFLINE": "1", "UV_OFFLINE": "1"}
 _SPARE_DISK = 256 << 20
+_SUPERVISOR = "ftlog_repro.rehearsal.sandbox.supervisor"  # by name, since only Linux and macOS can import it
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,8 @@ class Launched:
     output: bytes
     stopped: str = ""
     protection: str = ""
+    may_download: bool = False
+    refused_requests: tuple[Refusal, ...] = ()
 
 
 def launch(
@@ -77,25 +85,26 @@ def launch(
         )  # fmt: skip
         outcome, output, stopped = _supervise(plan, terms, watch)
     finally:
-        warden.remove(private)
+        remove(private)
     if outcome.refused:
         raise InputError(
             f"Cannot run {command[0]}: {outcome.refused}. Check its first line, or put python or bash before it."
         )
     if not outcome.protection and not stopped:
-        reasons = "; ".join(f"{way}: {reason}" for way, reason in outcome.failures.items())
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in outcome.failures.items())
         raise CannotRunError(
             f"Your files cannot be protected here ({reasons}). With --unprotected the command runs all the same, and "
             "saves a random miniature over whatever is in its output folder. Use it only on a copy of your project."
         )
-    return Launched(outcome.status, output.replace(bytes(plan.mirror), b""), stopped, outcome.protection)
+    output, refused = output.replace(bytes(plan.mirror), b""), tuple(dict.fromkeys(outcome.refused_requests))
+    return Launched(outcome.status, output, stopped, outcome.protection, terms.download, refused)
 
 
-def _supervise(plan: Plan, terms: Terms, watch: Callable[[], str]) -> tuple[warden.Outcome, bytes, str]:
+def _supervise(plan: Plan, terms: Terms, watch: Callable[[], str]) -> tuple[Outcome, bytes, str]:
     line, far_end = Pipe()
     with far_end:
         process = subprocess.Popen(
-            [sys.executable, "-Bc", f"from {warden.__name__} import main; main()"],
+            [sys.executable, "-Bc", f"from {_SUPERVISOR} import main; main()"],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(os.path.abspath(each) for each in sys.path if each)},
             cwd="/",  # not among the user's modules
             stdin=far_end.fileno(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0, start_new_session=True,
@@ -110,9 +119,9 @@ def _supervise(plan: Plan, terms: Terms, watch: Callable[[], str]) -> tuple[ward
             pass
     finally:
         with line, suppress(EOFError, ConnectionError):
-            line.send(warden.STOP)
+            line.send(STOP)
             outcome = line.recv()
-            line.send(warden.DONE)
+            line.send(DONE)
         process.wait()
     if outcome is None:
         raise CannotRunError(

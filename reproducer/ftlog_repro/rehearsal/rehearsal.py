@@ -18,6 +18,7 @@ from ftlog_repro.rehearsal.launch import Launched, Terms, launch
 
 FIT = "whether it fits the card"
 _ALWAYS_SKIPPED = ("the real weights, and so the loss", FIT)
+_MOST_REFUSALS = 5
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def judged(launched: Launched, journal: Journal, library: Library) -> Rehearsal:
     elif launched.stopped and not doubts:
         doubts.append(f"The rehearsal was stopped, since {launched.stopped}.")
     elif launched.status and not doubts:
-        crash = read_crash(launched.output, launched.status, settings, journal, library)
+        crash = read_crash(launched, settings, journal, library)
         if crash.excuse:
             doubts.append(
                 f"{crash.excuse} It ended with: {crash.finding.evidence[0].text if crash.finding.evidence else launched.status}"
@@ -113,7 +114,8 @@ def judged(launched: Launched, journal: Journal, library: Library) -> Rehearsal:
     for finding in silent_faults(library, settings):
         is_hang = finding.role == "cause"
         findings.append(replace(finding, evidence=tuple(map(_standing, waiting))) if is_hang else finding)
-    skipped = (*dict.fromkeys(entry["what"] for entry in journal.of_kind("skipped")), *_ALWAYS_SKIPPED)
+    left_out = dict.fromkeys(entry["what"] for entry in journal.of_kind("skipped"))
+    skipped = (*left_out, *map(str, launched.refused_requests[:_MOST_REFUSALS]), *_ALWAYS_SKIPPED)
     stages = account.stages_of(journal, has_failed=bool(waiting or (crash and not crash.excuse)))
     rows = account.offending_rows(journal, settings) if findings else []
     return Rehearsal(

@@ -5,7 +5,7 @@ import os
 import sys
 from typing import Any
 
-from ftlog_probe import journal
+from ftlog_probe import downloads, journal
 from ftlog_probe.hooks import after, wrap
 
 _USER, _COMMIT = "rehearsal", "0" * 40
@@ -64,6 +64,17 @@ def _api(module: Any) -> None:
         wrap(module.HfApi, name)(patch)
         if hasattr(module, name):  # the functions of the package are methods of one instance
             setattr(module, name, getattr(module.api, name))
+
+
+@after("huggingface_hub._snapshot_download")
+def _snapshots(module: Any) -> None:
+    """A model's snapshot comes without its weights, which the miniature does not need and the gateway would refuse."""
+
+    @wrap(module, "hf_hub_download")
+    def fetch(original: Any, repo_id: str, filename: str, **kwargs: Any) -> Any:
+        if kwargs.get("repo_type") == "dataset" or kwargs.get("dry_run") or downloads.is_config_or_tokenizer(filename):
+            return original(repo_id, filename=filename, **kwargs)
+        return ""
 
 
 @after("huggingface_hub._login")

@@ -2,25 +2,36 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
+from ftlog_probe.downloads import REFUSED, Refusal
+
 _WRITE = "the protection of your files refused a write that the real run may make"
+_NO_NETWORK = re.compile(
+    r"Network is unreachable|Connection refused|[Ff]ailure in name resolution|Name or service not known|nodename nor servname"
+    r"|Could not resolve host|NameResolutionError|OfflineModeIsEnabled|[Oo]ffline mode is enabled|HF_HUB_OFFLINE"
+    r"|LocalEntryNotFoundError|outgoing traffic has been disabled|[Cc]ouldn't (connect to|reach) "
+    r"|Could not connect to the endpoint|Module '.+' doesn't exist on the Hugging Face Hub|ftlog could not reach"
+)
 _REASONS = {
     r"Read-only file system|Invalid cross-device link|Value too large for defined data type|Device or resource busy"
     r"|Operation not permitted|File .+ cannot be opened": _WRITE,
     r"No space left on device": "the rehearsal's scratch space was full",
-    r"Network is unreachable|Connection refused|[Ff]ailure in name resolution|Name or service not known|nodename nor servname"
-    r"|Could not resolve host|NameResolutionError|OfflineModeIsEnabled|[Oo]ffline mode is enabled|HF_HUB_OFFLINE"
-    r"|LocalEntryNotFoundError|outgoing traffic has been disabled|[Cc]ouldn't (connect to|reach) "
-    r"|Module '.+' doesn't exist on the Hugging Face Hub": (
-        "it needs the network, which a rehearsal has only with --download"
-    ),
+    r"No such process|no process found|NoSuchProcess": "a rehearsal cannot reach your other processes",
     r"EADDRINUSE|[Aa]ddress already in use": "a port that it needs is busy on this machine",
 }
 
 
-def excuse(message: str) -> str:
+def excuse(message: str, may_download: bool = False, refused_requests: Sequence[Refusal] = ()) -> str:
     """`message` is the crash's own, with its exception's name. Returns a clause, or nothing if the crash is the user's."""
+    # A script that did not get a file may go on, and fail later in any way.
+    is_about_http = re.search(rf"{REFUSED}|\b403\b|Forbidden", message)
+    if causes := [refusal for refusal in refused_requests if refusal.file or is_about_http]:
+        return f"--download reads only configs, tokenizers and data, and refused {causes[-1]}"
+    if _NO_NETWORK.search(message) or (may_download and "CERTIFICATE_VERIFY_FAILED" in message):
+        lack = "which --download does not open to it" if may_download else "which a rehearsal has only with --download"
+        return f"it needs a server or the network, {lack}"
     if "Permission denied" in message:
         named = re.search(r"Permission denied: '([^']+)'", message)
         return "" if named and _really_denied(Path(named[1]).absolute()) else _WRITE

@@ -2,9 +2,14 @@
 
 import ctypes
 import os
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
-PARENT_DEATH_SIGNAL, CHILD_SUBREAPER, NO_NEW_PRIVILEGES = 1, 36, 38
+import system_calls
+
+PARENT_DEATH_SIGNAL, CHILD_SUBREAPER, NO_NEW_PRIVILEGES, _DROP_CAPABILITY = 1, 36, 38, 24
+_FILE_AND_USER_CAPABILITIES = 9  # CAP_CHOWN to CAP_SETPCAP
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
 
@@ -15,5 +20,20 @@ def call(name: str, *arguments: Any) -> int:
     return result
 
 
+@cache
+def number_of(name: str) -> int | None:
+    """None for a system call that this processor lacks."""
+    with suppress(system_calls.NotSupportedSystemCall):
+        return int(system_calls.syscalls().get(name))
+    return None
+
+
 def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)
+
+
+def drop_capabilities() -> None:
+    """Root's programs can still read any file, but cannot mount, set the clock, load modules or send raw packets."""
+    for capability in range(_FILE_AND_USER_CAPABILITIES, 64):
+        with suppress(OSError):  # there is no such capability, or this user has none
+            prctl(_DROP_CAPABILITY, capability)

@@ -1,4 +1,4 @@
-"""Where nothing can be mounted, the job works in a likeness of the user's folders, and the real ones are read-only.
+"""On macOS, which can neither mount nor trace, the job works in a likeness of the user's folders.
 
 A path in the mirror is the mirror's own path followed by the real one. Small files are copies, and the rest are links.
 """
@@ -24,7 +24,6 @@ def enter(plan: Plan) -> Plan:
     mirror.follow(plan.home / ".cache/huggingface")  # on a cluster, often a link to a larger disk
     mirror.open((plan.home / ".cache").resolve())
     os.chdir(mirror.at(plan.folder))
-    (plan.private / "tmp").mkdir()
 
     def moved(argument: str) -> str:
         path = named_path(argument)
@@ -35,7 +34,7 @@ def enter(plan: Plan) -> Plan:
     environment = plan.environment | {
         name: moved(plan.environment[name]) for name in CACHES if name in plan.environment
     }
-    environment |= {"HOME": str(mirror.at(plan.home)), "PWD": os.getcwd(), "TMPDIR": str(plan.private / "tmp")}
+    environment |= {"HOME": str(mirror.at(plan.home)), "PWD": os.getcwd(), "TMPDIR": str(plan.temporary)}
     command = [plan.command[0], *map(moved, plan.command[1:])]
     for path in filter(
         os.path.isabs, [*map(named_path, plan.command[1:]), *(plan.environment.get(n, "") for n in CACHES)]
@@ -60,8 +59,9 @@ class _Mirror:
                 continue
             if not os.path.isdir(each):
                 return
-            self.at(each).unlink(missing_ok=True)
-            self.at(each).mkdir()
+            if self.at(each).is_symlink():
+                self.at(each).unlink()
+            self.at(each).mkdir(exist_ok=True)
             self._opened.add(each)
             for entry in entries(each):
                 self.at(entry).symlink_to(entry)

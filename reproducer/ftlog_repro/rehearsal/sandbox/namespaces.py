@@ -14,21 +14,23 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ftlog_repro.rehearsal.sandbox import linux, reach
+from ftlog_repro.rehearsal.sandbox import linux
+from ftlog_repro.rehearsal.sandbox.mounts import KERNEL_FOLDERS, Mount, mount_of, read_mounts
 from ftlog_repro.rehearsal.sandbox.plan import Plan, entries, is_bulk
 
 _MOUNTS, _HOSTNAME, _IPC, _USERS, _PIDS, _NETWORK = 0x20000, 0x4000000, 0x8000000, 0x10000000, 0x20000000, 0x40000000
 _READ_ONLY, _BIND, _RECURSIVE, _PRIVATE = 1, 0x1000, 0x4000, 0x40000
-_MOUNT_SETATTR, _AT_CWD, _AT_RECURSIVE = 442, -100, 0x8000
+_AT_CWD, _AT_RECURSIVE = -100, 0x8000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
-_KERNELS = (Path("/proc"), Path("/sys"), Path("/dev"))
 _SMALL = 1 << 20
 
 
-def enter(plan: Plan, in_memory: bool) -> None:
-    """Returns in a new process, the first of its namespace: when that one ends, the kernel ends all the others."""
-    kinds = _MOUNTS | _IPC | _PIDS | (0 if plan.download else _NETWORK | _HOSTNAME)
-    sites = reach.site_folders(plan)
+def enter(plan: Plan, sites: list[Path], in_memory: bool) -> dict[Path, Mount]:
+    """Returns in a new process, the first of its namespace: when that one ends, the kernel ends all the others.
+
+    The result has the folders that took no overlay and are read-only instead, each with its real mount.
+    """
+    kinds = _MOUNTS | _IPC | _PIDS | _NETWORK | _HOSTNAME
     try:
         linux.call("unshare", kinds)
         options, ready = "redirect_dir=on,metacopy=on", {}
@@ -45,23 +47,20 @@ def enter(plan: Plan, in_memory: bool) -> None:
     _mount("none", Path("/"), flags=_RECURSIVE | _PRIVATE)
     view = _View(Path(tempfile.mkdtemp(dir=plan.private)), options, ready)
     view.build(plan, in_memory)
-    for site in sites:
-        with suppress(OSError):
-            reach.plant(view.at(site))
     os.chroot(view.root)
     os.chdir(plan.folder)
-    if not plan.download:
-        socket.sethostname("localhost")  # torchrun's ranks meet at the host's name
-        with socket.socket() as handle:
-            fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+    socket.sethostname("localhost")  # torchrun's ranks meet at the host's name
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+    return view.without_overlay
 
 
 class _View:
     def __init__(self, store: Path, options: str, ready: dict[Path, int]) -> None:
         self.root = store / "root"
         self._store, self._options, self._ready = store, options, ready
-        points = (line.split(b" ")[4] for line in Path("/proc/self/mountinfo").read_bytes().splitlines())
-        self._mounts = {Path(os.fsdecode(re.sub(rb"\\(\d{3})", lambda m: bytes([int(m[1], 8)]), p))) for p in points}
+        self._mounts = read_mounts()
+        self.without_overlay: dict[Path, Mount] = {}
 
     def at(self, path: Path) -> Path:
         return self.root / path.relative_to("/")
@@ -69,33 +68,39 @@ class _View:
     def build(self, plan: Plan, in_memory: bool) -> None:
         if in_memory:
             _mount("tmpfs", self._store, "tmpfs", options=f"size={min(plan.disk, plan.memory)}")
+        elif not mount_of(self._store, self._mounts).takes_overlay:
+            raise OSError("the temporary folder takes no overlay")
         self.root.mkdir()
         if not self._overlay(Path(tempfile.mkdtemp(dir=self._store)), at=Path(tempfile.mkdtemp(dir=self._store))):
             raise OSError("no overlay can be mounted")
         self._cover(Path("/"))
-        _mount("proc", self.at(Path("/proc")), "proc")
+        self._processes()
         self._show(Path("/sys"))
         self._devices(plan)
         _mount("tmpfs", self.at(self._store), "tmpfs", _READ_ONLY)  # an overlay cannot show its own layers
-        _mount(str(plan.scratch), self.at(plan.scratch), flags=_BIND)
-        if os.statvfs(self.at(plan.folder)).f_flag & ~os.statvfs(plan.folder).f_flag & os.ST_RDONLY:
-            raise OSError("the working folder takes no overlay")
+        for folder in plan.writable:
+            _mount(str(folder), self.at(folder), flags=_BIND)
 
     def _cover(self, path: Path) -> None:
-        if path in _KERNELS:
+        if path in KERNEL_FOLDERS:
             return
         below = {mount for mount in self._mounts if path in mount.parents}
-        if os.path.isdir(path) and self._overlay(path):
+        own = mount_of(path, self._mounts)
+        if not os.path.isdir(path):
+            if os.path.isfile(path) and self.at(path).exists():  # a mounted socket, pipe or device would lead out
+                self._show(path)
+        elif own.takes_overlay and self._overlay(path):
             for mount in below:
                 if below.isdisjoint(mount.parents):
                     self._cover(mount)
-        elif below:  # only real root may lay an overlay on a folder with mounts in it
+        elif below and own.takes_overlay:  # only real root may lay an overlay on a folder with mounts in it
             for entry in entries(path):
                 with suppress(OSError):  # what is left out is missing from the view, and so is safe
                     self._rebuild(entry)
         else:
             with suppress(FileNotFoundError, PermissionError):
                 self._show(path)
+                self.without_overlay |= {path: own} | {point: self._mounts[point] for point in below}
 
     def _rebuild(self, path: Path) -> None:
         if path.is_symlink():
@@ -131,14 +136,29 @@ class _View:
             return False
         return True
 
-    def _show(self, path: Path) -> None:
+    def _show(self, path: Path, source: Path | None = None) -> None:
         """Read-only, with all that is mounted in it."""
-        _mount(str(path), self.at(path), flags=_BIND | _RECURSIVE)
+        _mount(str(source or path), self.at(path), flags=_BIND | _RECURSIVE)
         change = struct.pack("4Q", _READ_ONLY, 0, 0, 0)
         try:
-            linux.call("syscall", _MOUNT_SETATTR, _AT_CWD, bytes(self.at(path)), _AT_RECURSIVE, change, len(change))
+            linux.call(
+                "syscall",
+                linux.number_of("mount_setattr"),
+                _AT_CWD,
+                bytes(self.at(path)),
+                _AT_RECURSIVE,
+                change,
+                len(change),
+            )
         except OSError as error:  # no caller may go on, since the real files now lie open
             raise RuntimeError(f"{path} cannot be made read-only") from error
+
+    def _processes(self) -> None:
+        """Whatever in /proc is no process belongs to the whole machine, such as the kernel's settings."""
+        _mount("proc", self.at(Path("/proc")), "proc")
+        for entry in entries(self.at(Path("/proc"))):
+            if not entry.name.isdigit() and not entry.is_symlink() and (entry.is_dir() or entry.stat().st_mode & 0o222):
+                self._show(Path("/proc", entry.name), entry)
 
     def _devices(self, plan: Plan) -> None:
         """No disks and no GPUs."""
@@ -153,7 +173,7 @@ class _View:
         _mount("devpts", devices / "pts", "devpts", options="newinstance,ptmxmode=666")
         (devices / "ptmx").symlink_to("pts/ptmx")
         (devices / "shm").mkdir()
-        self._overlay(Path("/dev/shm"))  # people keep data there
+        self._cover(Path("/dev/shm"))  # people keep data there
 
 
 def _mount(source: str, target: Path, kind: str = "", flags: int = 0, options: str = "") -> None:
@@ -174,7 +194,7 @@ def _folders_to_prepare(plan: Plan, sites: list[Path]) -> dict[Path, int]:
 
 def _walk(tops: Iterable[Path], depth: int) -> Iterator[Path]:
     """The nearest folders first, for a moment only: a network drive is slow. It passes by what needs no preparing."""
-    queue, seen = deque((top, depth) for top in tops), {*_KERNELS, Path("/usr"), Path("/etc")}
+    queue, seen = deque((top, depth) for top in tops), {*KERNEL_FOLDERS, Path("/usr"), Path("/etc")}
     end = time.monotonic() + 0.5
     while queue:
         folder, left = queue.popleft()

@@ -1,4 +1,4 @@
-"""What ftlog asks of the warden, and the folders that a job is likely to write to."""
+"""What ftlog asks of the supervisor, and the folders that a job is likely to write to."""
 
 import os
 from dataclasses import dataclass, field
@@ -27,9 +27,13 @@ class Plan:
         return self.private / "mirror"
 
     @property
+    def temporary(self) -> Path:
+        return self.private / "tmp"
+
+    @property
     def writable(self) -> list[Path]:
-        """Where a job in the mirror may write."""
-        return [self.scratch, self.mirror, self.private / "tmp"]
+        """Where a job that works on copies may write."""
+        return [self.scratch, self.mirror, self.temporary]
 
     @property
     def home(self) -> Path:

@@ -9,11 +9,11 @@ import psutil
 MARK = "FTLOG_JOB"
 
 
-def of_job(warden: int, private: Path) -> list[psutil.Process]:
-    """On Linux an orphan becomes the warden's child. Elsewhere only its environment gives it away."""
+def of_job(supervisor: int, private: Path) -> list[psutil.Process]:
+    """On Linux an orphan becomes the supervisor's child. Elsewhere only its environment gives it away."""
     found = []
     with suppress(psutil.Error):
-        found = psutil.Process(warden).children(recursive=True)
+        found = psutil.Process(supervisor).children(recursive=True)
     if sys.platform != "linux":
         found += [
             each for each in psutil.process_iter(["environ"]) if (each.info["environ"] or {}).get(MARK) == str(private)

@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from ftlog.sources.probe.folder import BOOT
@@ -67,5 +68,6 @@ def site_folders(plan: Plan) -> list[Path]:
 
 
 def plant(site: Path) -> None:
-    """Only ever in an overlay."""
-    (site / "ftlog-probe.pth").write_text(f"import sys; sys.path.insert(0, {str(BOOT)!a})\n")
+    """Only ever where writes are thrown away."""
+    with suppress(OSError):
+        (site / "ftlog-probe.pth").write_text(f"import sys; sys.path.insert(0, {str(BOOT)!a})\n")

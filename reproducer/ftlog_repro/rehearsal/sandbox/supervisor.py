@@ -8,48 +8,29 @@ import json
 import os
 import pickle
 import select
-import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ftlog_probe import swap
-from ftlog_repro.rehearsal.sandbox import linux, processes, seccomp
+from ftlog_repro.rehearsal.sandbox import linux, processes, reach
+from ftlog_repro.rehearsal.sandbox.outcome import DONE, Outcome, remove
 from ftlog_repro.rehearsal.sandbox.plan import Plan
-from ftlog_repro.rehearsal.sandbox.ways import Confined, SelfTest, Way, ways
+from ftlog_repro.rehearsal.sandbox.protections import Confined, Protection, protections
+from ftlog_repro.rehearsal.sandbox.selftest import SelfTest
 
-STOP, DONE = "stop", "done"
-
-
-@dataclass
-class Outcome:
-    """`failures` has the reason for each way that was not to be had. `refused` is why the command would not start."""
-
-    status: int = -signal.SIGKILL
-    protection: str = ""
-    refused: str = ""
-    failures: dict[str, str] = field(default_factory=dict)
+if TYPE_CHECKING:
+    from ftlog_repro.rehearsal.sandbox.gateway import Gateway
 
 
 class _Stop(Exception):
     pass
-
-
-def remove(folder: Path) -> None:
-    """Also what a job or an overlay has made unreadable."""
-    for parent, names, _ in os.walk(folder):
-        for path in (os.path.join(parent, name) for name in names):
-            if not os.path.islink(path):
-                with suppress(OSError):
-                    os.chmod(path, 0o700)
-    shutil.rmtree(folder, ignore_errors=True)
 
 
 def main() -> None:
@@ -59,11 +40,16 @@ def main() -> None:
         linux.prctl(linux.CHILD_SUBREAPER, 1)
     for number in (signal.SIGTERM, signal.SIGHUP):  # a scheduler sends these to every process, and ftlog's end is ours
         signal.signal(number, lambda *_: None)
-    outcome = Outcome()
+    outcome, sites, gateway = Outcome(), reach.site_folders(plan), None
+    if plan.download:
+        from ftlog_repro.rehearsal.sandbox.gateway import Gateway
+
+        gateway = Gateway(plan.scratch)
+        outcome.refused_requests = gateway.refused
     try:
-        for way in ways(plan):
+        for protection in protections(plan, sites):
             if not outcome.protection:
-                _attempt(plan, way, outcome)
+                _attempt(plan, protection, sites, gateway, outcome)
     except _Stop:
         pass
     finally:
@@ -77,62 +63,75 @@ def main() -> None:
         remove(plan.scratch)
 
 
-def _attempt(plan: Plan, way: Way, outcome: Outcome) -> None:
+def _attempt(
+    plan: Plan, protection: Protection, sites: list[Path], gateway: "Gateway | None", outcome: Outcome
+) -> None:
     ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
+    for folder in (plan.mirror, plan.temporary):
+        remove(folder)
+        folder.mkdir()
     test = SelfTest(plan)
     if not (child := os.fork()):
-        _run_confined(plan, way, test, theirs)
-    listeners: list[int] = []
+        _run_confined(plan, protection, sites, gateway, test, theirs)
     ended = False
     while True:
-        ready = select.select([0, ours.fileno(), *listeners], [], [], 0.05)[0]
+        ready = select.select([0, ours.fileno()], [], [], 0.05)[0]
         if ours.fileno() in ready:
-            message, received, _, _ = socket.recv_fds(ours, 1 << 16, 1)
-            listeners += received
+            message, descriptors, _, _ = socket.recv_fds(ours, 1 << 16, 1)
+            if gateway and descriptors:
+                gateway.open(descriptors[0])
             values = pickle.loads(message)
             if "failure" in values:
-                outcome.failures[way.name] = values.pop("failure")
+                outcome.failures[protection.name] = values.pop("failure")
             vars(outcome).update(values)
         elif 0 in ready:
             raise _Stop
         elif ended:
             return
-        for listener in set(listeners).intersection(ready):
-            if not seccomp.answer(listener, plan):
-                listeners.remove(listener)
         ended = ended or child in _reap()
 
 
-def _run_confined(plan: Plan, way: Way, test: SelfTest, warden: socket.socket) -> NoReturn:
-    def tell(**values: object) -> None:
-        os.write(warden.fileno(), pickle.dumps(values))
+def _run_confined(
+    plan: Plan,
+    protection: Protection,
+    sites: list[Path],
+    gateway: "Gateway | None",
+    test: SelfTest,
+    line: socket.socket,
+) -> NoReturn:
+    def send(**values: object) -> None:
+        os.write(line.fileno(), pickle.dumps(values))
 
     try:
         if sys.platform == "linux":
             linux.prctl(linux.PARENT_DEATH_SIGNAL, signal.SIGKILL)
-        confined = way.enter(plan)
-        if confined.listener is not None:
-            socket.send_fds(warden, [pickle.dumps({})], [confined.listener])
+        confined = protection.enter(plan)
         if not plan.unprotected:
-            test.run(confined)
+            test.run(confined.prefix)
             _swap_files(confined)
-        network = "The network was open, for --download." if plan.download else way.network
-        tell(protection=f"{way.files} {network}")
+            for site in sites if sys.platform == "linux" else ():
+                reach.plant(site)
+        environment = confined.plan.environment
+        if gateway:
+            entrance = socket.create_server(("127.0.0.1", 0))  # in the job's own network, and the job's to reach
+            socket.send_fds(line, [pickle.dumps({})], [entrance.fileno()])
+            environment = environment | gateway.variables(entrance.getsockname()[1], plan.command, environment)
+        send(protection=protection.description)
         try:
             job = subprocess.Popen(
                 [*confined.prefix, *confined.plan.command],
-                env=confined.plan.environment,
+                env=environment,
                 stdin=subprocess.DEVNULL,
-                start_new_session=True,  # a script's `kill 0` must not reach the warden
+                start_new_session=True,  # a script's `kill 0` must not reach the supervisor
             )
         except OSError as error:
-            tell(refused=error.strerror)
+            send(refused=error.strerror)
         else:
             while (ended := os.wait())[0] != job.pid:  # the first process of a namespace inherits its orphans
                 pass
-            tell(status=os.waitstatus_to_exitcode(ended[1]))
+            send(status=os.waitstatus_to_exitcode(ended[1]))
     except Exception as error:
-        tell(failure=getattr(error, "strerror", None) or str(error))
+        send(failure=getattr(error, "strerror", None) or str(error))
     finally:
         os._exit(0)
 
