@@ -18,7 +18,6 @@ from ftlog_repro.commands.options import EXIT_STATUS, card_options, show_progres
 from ftlog_repro.commands.rehearsal_text import render_rehearsal
 from ftlog_repro.proof.against import Logged, judge
 from ftlog_repro.proof.memory.rehearsed import Memory, measure, with_headroom, with_memory
-from ftlog_repro.rebuilt.lab import require_libraries
 from ftlog_repro.rebuilt.plan import card_bytes, logged_request
 from ftlog_repro.rehearsal import rehearsal
 from ftlog_repro.rehearsal.attempts import Attempts
@@ -107,7 +106,6 @@ def rehearse(
         raise InputError("--largest needs a card; add --gpu or --gpu-memory")
     refuse_overwrite([patch_file, log_file], [against, *map(Path, command)])
     refuse_unwritable([patch_file, log_file])
-    require_libraries(*(["libcst", "tomlkit"] if patch_file else []))
     library = built_in()
     logged = Logged.read(against, library) if against else None
     ran_out = logged.settings if logged and logged.phases(library) else None

@@ -74,7 +74,7 @@ def repro(
     settings = _settings(source, script, model)
     refuse_absurd(settings)
     use_gpu(settings, gpu, gpu_memory)
-    require_libraries(*(["libcst"] if patch_file else []))
+    require_libraries()
     if engine == "cuda" and not usable_card():
         raise CannotRunError("the cuda engine needs a GPU and a CUDA build of torch; leave --engine out")
     with Lab(timeout, download, memory_limit) as lab:

@@ -38,9 +38,12 @@ class Outcome:
         return (self.output.decode(errors="replace").strip().splitlines() or [""])[-1]
 
 
-def require_libraries(*more: str) -> None:
-    if missing := [name for name in (*_NEEDED, *more) if not importlib.util.find_spec(name)]:
-        raise CannotRunError(f"this needs {', '.join(missing)}; run pip install '.[repro]' in ftlog's source folder")
+def require_libraries() -> None:
+    if missing := [name for name in _NEEDED if not importlib.util.find_spec(name)]:
+        raise CannotRunError(
+            f"this needs {', '.join(missing)} beside ftlog; run pipx install --force '.[repro]' in ftlog's source "
+            "folder, or use ftlog rehearse, which takes them from your job's own Python"
+        )
 
 
 class Lab:
