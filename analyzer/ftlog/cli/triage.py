@@ -1,6 +1,8 @@
 """`ftlog triage`."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -52,14 +54,24 @@ def triage(
     batches = [runs[start : start + size] for start in range(0, len(runs), size)]
     work = partial(examine_runs, folder.resolve(), rule_folders=tuple(map(Path.resolve, rule_folders)), ignore=ignore)
     summary = Summary()
-    with click.progressbar(
-        length=len(runs), label=f"Reading {len(runs):,} runs", file=sys.stderr, show_pos=True
-    ) as bar:
+    with _progress(len(runs)) as advance:
         for verdicts in pools.on_ray(work, batches, address) if address else pools.on_cores(work, batches, workers):
             for verdict in verdicts:
                 summary.add(verdict)
-            bar.update(len(verdicts))
+            advance(len(verdicts))
     show_json(summary.to_dict()) if output_format == "json" else show(render_summary(summary.to_dict()))
     if summary.counts["unreadable"] == len(runs):
         sys.exit(2)
     sys.exit(1 if summary.counts["failed"] and not exit_zero else 0)
+
+
+@contextmanager
+def _progress(runs: int) -> Iterator[Callable[[int], None]]:
+    """The bar needs the system's terminal modules, so it is loaded only for a terminal."""
+    label = f"Reading {runs:,} runs"
+    if sys.stderr.isatty():
+        with click.progressbar(length=runs, label=label, file=sys.stderr, show_pos=True) as bar:
+            yield bar.update
+    else:
+        click.echo(label, err=True)
+        yield lambda _: None
