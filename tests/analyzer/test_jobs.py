@@ -72,7 +72,10 @@ def outcome(command, act=None, stdin=b"", **options):
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(job.pid, signal.SIGKILL)
-        return {"out": without_report(out or b""), "error": error, "status": job.returncode, "files": files_in(folder)}
+        out, error = out or b"", error or b""
+        if "--tee" in command[-1] or options["stderr"] == subprocess.STDOUT:
+            out = without_report(out)
+        return {"out": out, "error": without_report(error), "status": job.returncode, "files": files_in(folder)}
 
 
 def same_under_run(command, act=None, **options):
@@ -222,7 +225,9 @@ if not os.fork():
 
 
 def test_a_slow_reader_gets_all_of_the_jobs_output_before_the_report():
-    with subprocess.Popen([*RUN, *python("print('x' * 120_000)")], stdout=subprocess.PIPE) as job:
+    with subprocess.Popen(
+        [*RUN, *python("print('x' * 120_000)")], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as job:
         job.stdout.peek()
         time.sleep(2)
         assert job.stdout.read().startswith(b"x" * 120_000 + b"\n\n{")
@@ -301,4 +306,57 @@ def test_on_a_terminal_the_job_still_has_one(code, act, expected):
 def test_a_redirected_stream_stays_apart_from_the_terminal():
     job = python("print(os.isatty(1)); print(os.isatty(2), file=sys.stderr)")
     result = on_terminal(["sh", "-c", 'exec "$@" 2>errors', "-", *RUN, *job])
-    assert result == (b"True\r\n", 0, {"errors": b"False\n"})
+    assert (result[:2], without_report(result[2]["errors"])) == ((b"True\r\n", 0), b"False\n")
+
+
+def redirected(redirection, command):
+    return ["bash", "-c", f'echo before >out; "$@" {redirection}', "-", *command]
+
+
+@pytest.mark.parametrize("redirection", [">out", ">>out", "1<>out", "2>>out >&2"])
+def test_a_redirected_job_has_the_file_itself(redirection):
+    job = python("""
+print("a long first line"); os.fsync(1); size = sys.stdout.tell()
+sys.stdout.seek(2); print(size, os.fstat(1).st_size); os.ftruncate(1, 15)
+""")
+    alone, wrapped = (outcome(redirected(redirection, [*prefix, *job])) for prefix in ([], RUN))
+    if "2>" in redirection:
+        wrapped["files"]["out"] = without_report(wrapped["files"]["out"])
+    assert wrapped == alone
+    assert (alone["status"], len(alone["files"]["out"])) == (0, 15)
+
+
+def test_a_job_meets_a_full_device_as_it_would_alone():
+    alone, wrapped = (outcome(redirected(">/dev/full", [*prefix, "seq", "99999"])) for prefix in ([], RUN))
+    assert (wrapped, alone["status"]) == (alone, 1)
+
+
+def test_a_logger_that_swallows_the_error_of_a_full_device_still_fails_the_job(monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    job = [sys.executable, "-c", "import logging, sys; logging.basicConfig(stream=sys.stdout); logging.error('step')"]
+    assert [outcome(redirected(">/dev/full", [*prefix, *job]))["status"] for prefix in ([], RUN)] == [120, 120]
+
+
+def test_output_that_is_cut_short_without_an_error_is_no_success():
+    job = [*RUN, *python("os.write(1, b'x' * 2_000_000)")]
+    result = outcome(["bash", "-c", 'ulimit -f 1024; "$@" >out', "-", *job])
+    assert (result["status"], b"output was lost" in result["error"]) == (74, True)
+
+
+def test_tee_says_that_output_was_lost_whatever_becomes_of_the_report():
+    result = outcome(redirected(">/dev/full", shlex.split(f"{TEE} --exit-zero")), stdin=b"step 1\n")
+    assert (result["status"], b"output was lost: No space left" in result["error"]) == (2, True)
+
+
+def test_a_script_with_no_first_line_starts_and_a_broken_program_does_not(tmp_path):
+    for name, text in {"true": '[[ $1 == "a b" ]] && echo "$NAME"; exit 4', "program": "\0\necho ran"}.items():
+        (tmp_path / name).write_text(text)
+        (tmp_path / name).chmod(0o755)
+    script = outcome([*RUN, "NAME=x=1", f"PATH={tmp_path}:{os.environ['PATH']}", "true", "a b"])
+    program = outcome([*RUN, str(tmp_path / "program")])
+    assert (script["status"], script["out"], program["status"], program["out"]) == (4, b"x=1\n", 126, b"")
+
+
+def test_the_status_is_kept_where_the_parent_ignores_its_children():
+    parent = python("signal.signal(signal.SIGCHLD, signal.SIG_IGN); os.execv(sys.argv[1], sys.argv[1:])")
+    assert outcome([*parent, *RUN, "sh", "-c", "exit 7"])["status"] == 7

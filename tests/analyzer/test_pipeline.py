@@ -100,21 +100,31 @@ def test_a_closed_pipe_ends_quietly():
 def test_run_writes_its_files_after_its_reader_has_left(tmp_path):
     command = f"{sys.executable} -m ftlog run --output report.txt -- sh -c 'seq 100000; exit 7' | head -n 1"
     done = subprocess.run(command, shell=True, capture_output=True, cwd=tmp_path)
-    assert (done.stdout, done.stderr) == (b"1\n", b"")
+    assert (done.stdout, b"status 7" in done.stderr, b"lost" in done.stderr) == (b"1\n", True, False)
     assert "status 7" in (tmp_path / "report.txt").read_text()
 
 
 def test_run_keeps_the_status_and_the_streams_apart():
     status, out, error = ftlog_command("run", "--", "sh", "-c", "echo one; echo two >&2; exit 7")
-    assert (status, out.splitlines()[0], error) == (7, "one", "two\n")
-    assert "status 7" in out
+    assert (status, out, error.splitlines()[0]) == (7, "one\n", "two")
+    assert "status 7" in error
+
+
+@pytest.mark.parametrize("redirection", [">>log 2>&1", ">>log 2>errors", ">>log", "2>>log", ">/dev/null 2>&1"])
+def test_run_diagnoses_what_the_job_prints_into_a_file_and_nothing_older(redirection, tmp_path):
+    (tmp_path / "log").write_bytes(CRASH)
+    (tmp_path / "train.py").write_text("print('a bar', end='\\rwith no end')\nprint()\nimport no_such_package\n")
+    command = f"{sys.executable} -m ftlog run --format json --output report -- {sys.executable} train.py {redirection}"
+    status = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True).returncode
+    findings = json.loads((tmp_path / "report").read_text())["findings"]
+    assert (status, [each["class"] for each in findings]) == (1, ["env.missing-package"])
 
 
 @pytest.mark.parametrize(
     ("name", "status", "expected"), [("KILL", -9, "memory.host-ram"), ("SEGV", -11, "system.segfault")]
 )
 def test_run_names_a_death_that_prints_nothing(name, status, expected):
-    got, out, _ = ftlog_command("run", "--format", "json", "--", "sh", "-c", f"kill -{name} $$")
+    got, _, out = ftlog_command("run", "--format", "json", "--", "sh", "-c", f"kill -{name} $$")
     assert (got, json.loads(out)["findings"][0]["class"]) == (status, expected)
 
 
@@ -123,7 +133,7 @@ def test_run_finds_the_script_and_its_arguments(tmp_path):
         "import argparse\nparser = argparse.ArgumentParser()\nparser.add_argument('--size', default=1)\n"
         "args = parser.parse_args()\nTrainingArguments('out', per_device_train_batch_size=args.size)\n"
     )
-    status, out, _ = ftlog_command(
+    status, _, out = ftlog_command(
         "run", "--case", "case.yaml", "--", sys.executable, "train.py", "--size", "24", cwd=tmp_path
     )
     assert (status, "script.undefined-name" in out) == (1, True)
@@ -149,7 +159,7 @@ def test_run_starts_the_job_where_no_pseudo_terminal_is_left(tmp_path):
     code = "import os; from ftlog.cli import main; os.openpty = lambda: open('absent'); main()"
     keyboard, terminal = os.openpty()
     command = [sys.executable, "-c", code, "run", "--", "touch", "ran"]
-    status = subprocess.run(command, stdout=terminal, cwd=tmp_path).returncode
+    status = subprocess.run(command, stdout=terminal, stderr=terminal, cwd=tmp_path).returncode
     os.close(keyboard)
     os.close(terminal)
     assert (status, (tmp_path / "ran").exists()) == (0, True)

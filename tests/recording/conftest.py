@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 import textwrap
 from types import SimpleNamespace
@@ -35,6 +36,8 @@ def run(tmp_path):
         )
         report = tmp_path / "report.json"
         report = json.loads(report.read_text()) if report.exists() else None
-        return SimpleNamespace(status=status, out=out, errors=errors, said=" ".join(errors.split()), report=report)
+        said = " ".join(errors.split())
+        errors = re.sub(r"(?s)(.*)(?<![^\n])\n(?:ok|unknown|[a-z]+\.[a-z-]+): .*", r"\1", errors)  # less the report
+        return SimpleNamespace(status=status, out=out, errors=errors, said=said, report=report)
 
     return start

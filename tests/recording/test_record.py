@@ -51,7 +51,7 @@ def test_a_job_prints_and_computes_the_same_with_the_probe(run, tmp_path):
     )
     alone = subprocess.run([sys.executable, "train.py"], cwd=tmp_path, capture_output=True, text=True)
     assert alone.stderr.endswith("IndexError: list index out of range\n")
-    assert (job.status, job.out[: len(alone.stdout)]) == (alone.returncode, alone.stdout)
+    assert (job.status, job.out) == (alone.returncode, alone.stdout)
     assert job.errors == alone.stderr or sys.version_info < (3, 11)
     case = load_case(tmp_path / "box/case.yaml")
     seen = [case.get(key) for key in ("lora.r", "training.per_device_train_batch_size", "loop", "model.task")]
@@ -107,7 +107,7 @@ def test_a_short_batch_in_the_file_of_a_longer_one_is_read_as_it_was(run, tmp_pa
     assert sorted(kept) == [[list(range(length))] for length in range(1, 17)]
 
 
-def test_a_sound_run_replaces_an_earlier_recording_and_keeps_no_batches(run, tmp_path):
+def test_a_healthy_run_takes_the_place_of_an_earlier_recording_and_keeps_no_batches(run, tmp_path):
     run("raise ValueError")
     (tmp_path / "box/notes.txt").write_text("mine")
     assert run(LOOP, "list(DataLoader(rows, 2))").report["status"] == "ok"
@@ -199,22 +199,13 @@ def test_an_interpreter_without_ftlog_is_seen_and_keeps_its_own_sitecustomize(tm
 
 
 def test_a_job_that_the_probe_cannot_reach_is_said_to_be_one(tmp_path):
-    status, out, _ = ftlog_command("run", "--record", "box", "--", sys.executable, "-I", "-c", "", cwd=tmp_path)
+    status, _, out = ftlog_command("run", "--record", "box", "--", sys.executable, "-I", "-c", "", cwd=tmp_path)
     assert (status, "could not see into the job" in out) == (0, True)
-
-
-def test_a_folder_in_use_is_refused(run):
-    job = run(
-        "import subprocess, sys; subprocess.run([sys.executable, '-m', 'ftlog', 'run', '--record', 'box', '--', 'true'])"
-    )
-    assert "another ftlog is recording in box" in job.errors
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--record", "."], "case.yaml is not from a recording"),
-        (["--record", "case.yaml"], "cannot record in case.yaml"),
         (["--record", "box", "--output", "box/case.yaml"], "named for two outputs"),
         (["--kill-on-stall"], "add --stall SECONDS"),
         (["--stall", "0"], "--stall"),

@@ -14,8 +14,8 @@ from typing import Any
 import click
 
 from ftlog.base.errors import CannotRunError, InputError
+from ftlog.cli.options import warn
 from ftlog.cli.streams import Streams
-from ftlog.report.page import inert
 
 _COMMANDS = {
     "analyze": "ftlog.cli.analyze",
@@ -55,12 +55,15 @@ class _Commands(click.Group):
                 sys.exit(2)
             finally:
                 streams.finish()
+                if streams.relay and streams.relay.write_error:
+                    warn(f"some of the job's output was lost: {streams.relay.write_error}")
+                    sys.exit(2)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except (InputError, CannotRunError) as error:
-            click.echo(f"ftlog: {inert(' '.join(str(error).split()))}", err=True)
+            warn(" ".join(str(error).split()))
             ctx.exit(2 if isinstance(error, InputError) else 3)
         except KeyboardInterrupt:
             click.echo("\nftlog: interrupted", err=True)

@@ -11,13 +11,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from ftlog.cli import keeper
+from ftlog.cli import keeper, shell_words
+from ftlog.cli.job_output import JobOutput
+from ftlog.cli.options import warn
 from ftlog.cli.outlets import Outlets
-from ftlog.cli.relay import Relay
 from ftlog.cli.signals import Forwarder
 
-# The job's last words may still be on their way through a child, such as a `tee`.
-_LAST_WORDS_SECONDS = 1
+_OUTPUT_LOST = 74  # EX_IOERR
 # How long a reader that takes nothing can hold ftlog, once the job has ended and a signal has asked for a stop.
 _REPORT_SECONDS = 10
 
@@ -29,11 +29,12 @@ class Job:
         outlets = Outlets()
         self._keeper: subprocess.Popen[bytes] | None = None
         self._is_overdue = False
+        self._loss = ""
         self._forwarder = Forwarder() if os.name == "posix" else None
-        environment = {"PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1"} | dict(os.environ) | dict(variables)
-        self._process = subprocess.Popen(
-            command, stdout=outlets.stdout, stderr=outlets.stderr, env=environment, close_fds=False
-        )
+        # Python's last flush is what turns a failed write to a log into a status, and without a buffer there is none.
+        unbuffered = {"PYTHONUNBUFFERED": "1"} if outlets.is_stdout_heard() else {}
+        environment = unbuffered | {"PYTHONFAULTHANDLER": "1"} | dict(os.environ) | dict(variables)
+        self._process = shell_words.start(command, outlets.stdout, outlets.stderr, environment)
         outlets.close_jobs_ends()
         if self._forwarder:
             with suppress(OSError):  # the job is running by now, so it is seen through even without one
@@ -43,7 +44,7 @@ class Job:
             signal.signal(signal.SIGURG, lambda *_: self.leave() if self._is_overdue else None)
         else:  # Windows gives Ctrl-C to every process of the console
             signal.signal(signal.SIGINT, signal.SIG_IGN)
-        self.output = Relay("<output>", outlets.routes, has_heir=bool(self._keeper))
+        self.output = JobOutput(outlets, has_keeper=bool(self._keeper))
         threading.Thread(target=self._watch, daemon=True).start()
 
     @property
@@ -53,16 +54,22 @@ class Job:
 
     def wait(self) -> int:
         """The status, negative for a signal, once the job's output has been passed on."""
-        self.output.finish()
-        return self._process.wait()
+        self.output.relay.finish()
+        status = self._process.wait()
+        self._loss = self.output.loss()
+        return status
 
     def leave(self) -> NoReturn:
         """End as the job did. This skips Python's own shutdown, which would change the status over a full disk."""
         status = self._process.wait()
         self._release_keeper()
-        if self._keeper and self.output.has_closed:
+        if self._keeper and self.output.relay.has_closed:
             self._keeper.kill()
             self._keeper.wait()
+        if self._loss and not self._is_overdue:
+            warn(f"some of the job's output was lost: {self._loss}")
+        if self._loss and not status:
+            status = _OUTPUT_LOST
         if status < 0:
             import resource
 
@@ -76,7 +83,7 @@ class Job:
     def _watch(self) -> None:
         self._process.wait()
         self._release_keeper()
-        self.output.hand_over_in(_LAST_WORDS_SECONDS)
+        self.output.job_has_ended()
         if self._forwarder:
             self._forwarder.asked_to_stop.wait()
             time.sleep(_REPORT_SECONDS)

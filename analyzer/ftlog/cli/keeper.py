@@ -66,7 +66,7 @@ def _keep(job: int, routes: str) -> None:
     if was_killed:  # SIGKILL was meant for the job, and ftlog cannot forward that one
         with suppress(OSError):
             os.kill(job, signal.SIGKILL)
-    for route in routes.split(","):
+    for route in filter(None, routes.split(",")):
         threading.Thread(target=_pass_on, args=tuple(map(int, route.split(":")))).start()
 
 

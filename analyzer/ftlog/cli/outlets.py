@@ -1,32 +1,55 @@
-"""What the job of `ftlog run` prints into: pipes, or pseudo-terminals where ftlog itself has a terminal."""
+"""What the job of `ftlog run` prints into: the same kind of thing as it would have alone.
+
+A terminal becomes a pseudo-terminal and a pipe another pipe. A file stays the job's own, so that it can sync and
+seek, and meets a full disk itself.
+"""
 
 import os
 import signal
+import stat
 from contextlib import suppress
 
-_STDOUT, _STDERR = 1, 2
+from ftlog.cli.followed import FollowedFile
+
+STDOUT, STDERR = 1, 2
 
 
 class Outlets:
-    """`stdout` and `stderr` are the job's ends. `routes` gives each of our ends with the stream that it is copied to."""
+    """`stdout` and `stderr` are the job's ends, or None where it inherits ours.
+
+    `routes` gives each of our ends with the stream that it is copied to.
+    """
 
     def __init__(self) -> None:
         self.routes: dict[int, int] = {}
+        self.files: list[FollowedFile] = []
         self._terminals: dict[int, int] = {}
-        self.stdout = self._open(_STDOUT)
+        self.stdout = self._open(STDOUT)
         # Streams that end in one place share an outlet, since two would lose the order of their lines.
-        is_shared = os.name == "posix" and os.path.sameopenfile(_STDOUT, _STDERR)
-        self.stderr = self.stdout if is_shared else self._open(_STDERR)
+        is_shared = os.name == "posix" and os.path.sameopenfile(STDOUT, STDERR)
+        self.stderr = self.stdout if is_shared else self._open(STDERR)
         if self._terminals:
             self._copy_sizes()
             for number in (signal.SIGWINCH, signal.SIGCONT):
                 signal.signal(number, self._resize)
 
+    def is_stdout_heard(self) -> bool:
+        """Whether what the job prints there can reach ftlog."""
+        return self.stdout is not None or any(each.stream == STDOUT and not each.is_full() for each in self.files)
+
     def close_jobs_ends(self) -> None:
         for end in {self.stdout, self.stderr}:
-            os.close(end)
+            if end is not None:
+                os.close(end)
 
-    def _open(self, target: int) -> int:
+    def _open(self, target: int) -> int | None:
+        status = os.fstat(target)
+        if stat.S_ISREG(status.st_mode):
+            with suppress(OSError):
+                self.files.append(FollowedFile(target))
+                return None
+        elif os.name == "posix" and _is_plain_device(target, status):
+            return None
         ours, theirs = self._open_terminal(target) or os.pipe()
         self.routes[ours] = target
         return theirs
@@ -62,3 +85,9 @@ class Outlets:
             has_changed |= size != ioctl(ours, TIOCGWINSZ, bytes(8))
             ioctl(ours, TIOCSWINSZ, size)
         return has_changed
+
+
+def _is_plain_device(target: int, status: os.stat_result) -> bool:
+    """One whose errors are for the job to meet. What goes to /dev/null is still wanted for the diagnosis."""
+    is_device = stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode)
+    return is_device and not os.isatty(target) and status.st_rdev != os.stat(os.devnull).st_rdev

@@ -1,24 +1,29 @@
 """The folder of `ftlog run --record`: a case that is kept up to date, and beside it the probe's private files."""
 
+import errno
 import os
-import shutil
-import sys
 import threading
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ftlog.base.errors import InputError
-from ftlog.cli.outputs import write_output
+from ftlog.base.files import write_whole
+from ftlog.base.seal import sealed
+from ftlog.cli import earlier_recordings
+from ftlog.cli.claim import Claim
+from ftlog.cli.earlier_recordings import ENDED_WELL, GITIGNORE
+from ftlog.cli.outputs import objection_to, write_output
 from ftlog.diagnosis.findings import Report
 from ftlog.run.case import dump_case
 from ftlog.run.settings import Settings
 from ftlog.sources.probe.folder import CASE, RECORDED, ProbeFolder
 from ftlog.sources.probe.seen import memory_at_the_end, seen_settings
-from ftlog_probe.journal import BATCH, ORDERS
+from ftlog_probe.journal import BATCH
 
 _POLL_SECONDS = 0.05
 _MOST_ROWS = 32
+_MOST_PLACES = 10_000
 _MEMORY_WORDS = {
     "failure.peak_ram": "{} of RAM at most",
     "failure.peak_allocated": "{} on the card at most",
@@ -30,32 +35,42 @@ UNSEEN = (
 
 
 class Recording:
-    """An earlier recording in the folder is replaced, and nothing else in it is touched."""
+    """Raises OSError if none can be made, and then the folder is as it was. An earlier recording is set aside."""
 
-    def __init__(self, folder: Path) -> None:
-        self.case, self._private = folder / CASE, folder / RECORDED
+    def __init__(self, folder: Path, watches_stalls: bool) -> None:
+        self._place, self._claim = _free_place(folder)
+        self.case, self._private = self._place / CASE, self._place / RECORDED
         self._has_ended = threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
-        is_ours = (self._private / ORDERS).is_file() and not self._private.is_symlink()
-        if not is_ours and (taken := next(filter(os.path.lexists, (self.case, self._private)), None)):
-            raise InputError(f"{taken} is not from a recording and would be overwritten; give --record another folder")
+        self._notes = [] if self._place == folder else [f"{folder} was in use, or holds files that are not ftlog's."]
         try:
-            folder.mkdir(0o700, parents=True, exist_ok=True)
-            _claim(folder)
-            if is_ours:
-                shutil.rmtree(self._private)
+            self._earlier = earlier_recordings.set_aside(self._place)
+        except OSError:
+            self._claim.release()
+            raise
+        try:
             self._private.mkdir(0o700)
-            (self._private / ".gitignore").write_text("*\n")  # the batches must not be committed by a slip
-            (self._private / ORDERS).touch(0o600)
-        except OSError as error:
-            raise InputError(
-                f"cannot record in {folder}: {error.strerror}; give --record a folder you can write to"
-            ) from None
-        self.folder = ProbeFolder(self._private)
-        write_output(self.case, dump_case(Settings()))
+            self.folder = ProbeFolder(self._private)
+            self.variables = self.folder.order(True, watches_stalls)
+            (self._private / GITIGNORE).write_text("*\n")  # the batches must not be committed by a slip
+            self._write_case(Settings())
+        except OSError:
+            self.cancel()
+            raise
+
+    def cancel(self) -> None:
+        """For a job that did not start."""
+        with suppress(OSError):
+            earlier_recordings.remove(self._place)
+            if self._earlier:
+                earlier_recordings.put_back(self._earlier)
+        self._claim.release()
 
     def start(self) -> None:
         self._thread.start()
+
+    def release(self) -> None:
+        self._claim.release()
 
     def seen(self) -> Settings:
         """Once the job has ended."""
@@ -74,13 +89,17 @@ class Recording:
             for path in batches:
                 with suppress(OSError):
                     path.unlink()
+            with suppress(OSError):
+                (self._private / ENDED_WELL).touch()
         try:
-            write_output(self.case, dump_case(report.settings))
-            notes.append(f"The settings are in {self.case}.")
+            self.case = write_output(self.case, dump_case(report.settings))
+            notes.append(" ".join([*self._notes, f"The settings are in {self.case}."]))
         except InputError as error:
             notes.append(f"The recording is incomplete: {error}.")
         if report.cause and batches:
             notes[-1] += f" The last batches, which are your data, are in {self._private}; only you can read them."
+        if self._earlier and os.path.exists(self._earlier):
+            notes.append(f"The recording of the run before is now in {self._earlier}.")
         if not self.folder.of_kind("started"):
             notes.append(UNSEEN)
         notes += [f"Part of the job went unrecorded ({entry['what']})." for entry in self.folder.of_kind("fault")[:1]]
@@ -95,13 +114,21 @@ class Recording:
         ]
 
     def _follow(self) -> None:
+        with suppress(OSError):
+            earlier_recordings.prune(self._place)
         while not self._has_ended.wait(_POLL_SECONDS):
+            self._claim.renew()
             self._update()
 
     def _update(self) -> None:
         with suppress(Exception):  # as a full disk; `close` tries again, and says so
             if self.folder.read():
-                write_output(self.case, dump_case(seen_settings(self.folder)))
+                self._write_case(seen_settings(self.folder))
+
+    def _write_case(self, settings: Settings) -> None:
+        data = sealed(dump_case(settings).encode(errors="surrogateescape"), "hash")
+        if not objection_to(self.case):
+            write_whole(self.case, data)
 
 
 def _memory(settings: Settings) -> list[str]:
@@ -109,15 +136,19 @@ def _memory(settings: Settings) -> list[str]:
     return [f"Memory of the largest process: {', '.join(parts)}."] if parts else []
 
 
-def _claim(folder: Path) -> None:
-    """For as long as ftlog lives, so that a second one cannot clear a recording that is under way."""
-    if sys.platform == "win32":
-        return
-    import fcntl
-
-    try:
-        fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise InputError(f"another ftlog is recording in {folder}; give each job its own folder") from None
-    except OSError:  # a file system without locks
-        pass
+def _free_place(folder: Path) -> tuple[Path, Claim]:
+    """The folder, or one inside it where another job or the user has taken a recording's names."""
+    for number in range(1, _MOST_PLACES):
+        place = folder / f"recording-{number}" if number > 1 else folder
+        if place != folder and os.path.lexists(place) and not place.is_dir():
+            continue
+        place.mkdir(0o700, parents=True, exist_ok=True)
+        try:
+            claim = Claim(place)
+        except BlockingIOError:
+            continue
+        with suppress(OSError):
+            if earlier_recordings.is_movable(place):
+                return place, claim
+        claim.release()
+    raise OSError(errno.EBUSY, "Too many jobs share it")

@@ -3,6 +3,8 @@
 The copying happens in threads of its own, so nothing that befalls the analysis can stop it.
 """
 
+import errno
+import os
 import select
 import threading
 import time
@@ -16,20 +18,28 @@ _MOST_WAITING_BYTES = 4 << 20
 # How long the job is held up for an analysis that has stopped reading.
 _PATIENCE_SECONDS = 5
 _POLL_SECONDS = 0.1
+_NOT_STORED = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.ESTALE)  # Windows has these names too
 
 
 class Relay:
     """A binary stream of all that the sources give. Each source is a file descriptor, with the one that it is copied to.
 
     With `has_heir`, another process holds the sources too, and copies on after `hand_over_in`.
+    With `by_lines`, only whole lines are given, so that two streams never meet in the middle of one.
     """
 
     def __init__(
-        self, name: str, routes: Mapping[int, int | None], ends_with_reader: bool = False, has_heir: bool = False
+        self,
+        name: str,
+        routes: Mapping[int, int | None],
+        ends_with_reader: bool = False,
+        has_heir: bool = False,
+        by_lines: bool = False,
     ) -> None:
         self.name = name
         self.notes: list[str] = []
         self.lost_reader = False
+        self.write_error = ""
         self.ends_with_reader = ends_with_reader
         self._has_heir = has_heir
         self._hand_over_at = float("inf")
@@ -43,7 +53,7 @@ class Relay:
         self._quiet_limit: float | None = None
         self._deadline = float("inf")
         for source, target in routes.items():
-            threading.Thread(target=self._pump, args=(source, target, len(routes) > 1), daemon=True).start()
+            threading.Thread(target=self._pump, args=(source, target, by_lines), daemon=True).start()
 
     @property
     def has_closed(self) -> bool:
@@ -65,9 +75,16 @@ class Relay:
         self._deadline = min(self._deadline, self._last_data + at_most)
 
     def read(self, _size: int = -1) -> bytes:
+        while (data := self.poll(_POLL_SECONDS)) == b"":
+            pass
+        return data or b""
+
+    def poll(self, seconds: float) -> bytes | None:
+        """What has come within that time, or None at the end."""
         with self._changed:
-            while not self._chunks and not self._has_ended():
-                self._changed.wait(_POLL_SECONDS)
+            self._changed.wait_for(lambda: self._chunks or self._has_ended(), seconds)
+            if not self._chunks and self._has_ended():
+                return None
             if time.monotonic() > self._deadline:
                 self._is_wanted = False
             count = min(len(self._chunks), 16)
@@ -97,7 +114,7 @@ class Relay:
             if target is not None and not self._passed_on(target, data):
                 break
             self._last_data = time.monotonic()
-            if by_lines:  # two streams must not meet in the middle of a line
+            if by_lines:
                 data = partial + data
                 cut = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1 if len(data) < 2 * READ_BYTES else len(data)
                 data, partial = data[:cut], data[cut:]
@@ -126,6 +143,8 @@ class Relay:
         try:
             write_all(target, data)
         except OSError as error:  # a full disk is no reason to kill the job
+            if error.errno in _NOT_STORED:
+                self.write_error = os.strerror(error.errno)
             if isinstance(error, BrokenPipeError) and not self.lost_reader:
                 self.lost_reader = True
                 time.sleep(3 * _POLL_SECONDS)  # if a signal ended the reader, our handler must have its say first

@@ -45,6 +45,7 @@ def deliver(
     case: Path | None,
     test_command: str = "",
     after_job: bool = False,
+    show: Callable[[str], None] = show,
 ) -> None:
     text = render_report(report, test_command) if output_format == "text" else _rendered(report, output_format)
     try:

@@ -32,6 +32,7 @@ class Forwarder:
         self._received, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
         signal.set_wakeup_fd(wakeup)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # where it is ignored, the system throws the job's status away
         # The job must inherit what is ignored, as under nohup.
         _catch(number for number in FATAL_SIGNALS if signal.getsignal(number) != signal.SIG_IGN)
 

@@ -2,33 +2,34 @@
 
 import os
 import threading
-import time
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from math import ceil, inf
+from pathlib import Path
 
-import click
-
+from ftlog.cli.activity import Activity, busy_gpus
 from ftlog.cli.job import Job
-from ftlog.cli.processes import end_job, family_of
+from ftlog.cli.processes import end_job, family_of, marked_with
 from ftlog.diagnosis.findings import Report
 from ftlog.diagnosis.rules.library import Library
-from ftlog.diagnosis.stall import Kind, Stall, judge
+from ftlog.diagnosis.stall import Kind, Stall, Surroundings, judge
 from ftlog.report.page import inert
 from ftlog.report.text import render_standing
 from ftlog.run.settings import Origin
 from ftlog.sources.probe.folder import Entry, ProbeFolder
-from ftlog.sources.probe.standing import BUSY_SHARE, has_moved, standings
+from ftlog.sources.probe.standing import has_logged, has_moved, others_work, standings
 from ftlog_probe import journal
 
 _TICK_SECONDS = 0.25
+_CLOSE_SECONDS = 45  # a question to a broken driver may never return
 _ANSWER_SECONDS, _SLOW_ANSWER_SECONDS = 1, 5
-# How many times the limit must pass before --kill-on-stall acts. A library that is at work is never cut short.
-_PATIENCE: dict[Kind, float] = {"deadlock": 1, "idle": 1, "unclear": 3, "step": inf}
+# How many times the limit must pass with no sign of work before --kill-on-stall acts.
+_PATIENCE: dict[Kind, float] = {"deadlock": 1, "idle": 1, "silent": 3, "unclear": inf, "step": inf}
 _HEADLINES: dict[Kind, str] = {
     "deadlock": "The job hangs",
     "idle": "The job seems to hang",
+    "silent": "The job may hang",
     "unclear": "This may be a long silent step or a hang",
     "step": "This is a long silent step",
 }
@@ -37,12 +38,13 @@ _HEADLINES: dict[Kind, str] = {
 class StallWatch:
     """Time is counted in the watch's own ticks, so that hours under Ctrl-Z are no stall."""
 
-    def __init__(self, folder: ProbeFolder, job: Job, seconds: float, kills: bool) -> None:
-        self._folder, self._job, self._limit, self._kills = folder, job, seconds, kills
+    def __init__(self, folder: Path | None, job: Job, seconds: float, kills: bool) -> None:
+        self._folder = ProbeFolder(folder) if folder else None
+        self._job, self._limit, self._kills = job, seconds, kills
         self._now = self._moved_at = self._printed_at = self._worked_at = 0.0
-        self._beat, self._output, self._questions = 0, job.output.last_output, 0
+        self._beat, self._output, self._questions = 0, job.output.progress(), 0
         self._current: Stall | None = None
-        self._cpu_seconds: dict[int, float] = {}
+        self._activity = Activity()
         self._notes: list[str] = []
         self._has_killed = False
         self._has_ended = threading.Event()
@@ -52,7 +54,7 @@ class StallWatch:
     def close(self, report: Report, library: Library, ignore: Collection[str]) -> Report:
         """Once the job has ended. A stall becomes its cause only if it was killed for it, or could never have ended."""
         self._has_ended.set()
-        self._thread.join()
+        self._thread.join(_CLOSE_SECONDS)
         report, stall = replace(report, notes=(*report.notes, *self._notes[-3:])), self._current
         if not stall or not (self._has_killed or report.cause):
             return report
@@ -79,7 +81,7 @@ class StallWatch:
             self._watch()
         except Exception as error:
             self._notes.append(f"The watch for stalls ended early: {error!r:.200}")
-            _say(f"ftlog: {inert(self._notes[-1])}")
+            self._say(f"ftlog: {inert(self._notes[-1])}")
 
     def _watch(self) -> None:
         before: list[Entry] = []
@@ -88,13 +90,20 @@ class StallWatch:
             if self._now - max(self._moved_at, asked_at) < self._limit / 2:
                 continue
             began, answers = self._now, self._ask(before)
-            others_work = self._do_others_work(answers, began - asked_at)
+            around = self._surroundings(answers)
             if self._moved_at > asked_at:
                 before = []
+            if has_logged(before, answers):
+                self._printed_at = self._now
             if has_moved(before, answers):
                 self._move()
-            elif self._now - self._moved_at >= self._limit and (before or not answers) and self._job.pid:
-                self._consider(judge(standings(before, answers), others_work))
+            elif answers and not before:  # with nothing to compare, it may have worked until now
+                self._worked_at = self._now
+            elif self._job.pid:
+                chosen = standings(before, answers)
+                if not around.other_work and others_work(before, answers, chosen):
+                    around = replace(around, other_work="at work")
+                self._consider(judge(chosen, around))
             before, asked_at = answers, max(began, self._moved_at)
 
     def _pass(self, seconds: float) -> bool:
@@ -103,11 +112,11 @@ class StallWatch:
             if self._has_ended.wait(_TICK_SECONDS) or not self._job.pid:
                 return False
             self._now += _TICK_SECONDS
-            output, beat = self._job.output.last_output, self._beat
-            if output != self._output or output > time.monotonic():
+            output, beat = self._job.output.progress(), self._beat
+            if output != self._output:
                 self._output, self._printed_at = output, self._now
             with suppress(OSError):
-                beat = (self._folder.path / journal.MOVED).stat().st_mtime_ns
+                beat = (self._folder.path / journal.MOVED).stat().st_mtime_ns if self._folder else 0
             if beat != self._beat:
                 self._beat = beat
                 self._move()
@@ -115,11 +124,13 @@ class StallWatch:
 
     def _move(self) -> None:
         if self._current:
-            _say("ftlog: the job moves again.")
+            self._say("ftlog: the job moves again.")
         self._moved_at, self._current = self._now, None
 
     def _ask(self, before: list[Entry]) -> list[Entry]:
         """Waits a little longer while a rank, or a process that answered before, has not answered."""
+        if not self._folder:
+            return []
         self._questions += 1
         with suppress(OSError):  # where nothing can be written nobody answers, and the report says that
             for path in self._folder.files(journal.STANDING):
@@ -135,26 +146,29 @@ class StallWatch:
                 break
         return answers
 
-    def _do_others_work(self, answers: list[Entry], seconds: float) -> bool:
-        """Whether a process that gives no answer computes: one that is no Python, or one that holds Python's lock."""
-        before, pid = self._cpu_seconds, self._job.pid
-        self._cpu_seconds = {number: each.cpu_seconds for number, each in (family_of(pid) if pid else {}).items()}
-        silent = self._cpu_seconds.keys() - {answer["pid"] for answer in answers}
-        return sum(self._cpu_seconds[number] - before.get(number, 0) for number in silent) > BUSY_SHARE * seconds
+    def _surroundings(self, answers: list[Entry]) -> Surroundings:
+        processes, ranks = set(family_of(pid) if (pid := self._job.pid) else ()), list[Entry]()
+        if self._folder:
+            processes |= set(marked_with(journal.PASSIVE, str(self._folder.path)))
+            self._folder.read()
+            ranks = self._folder.of_kind("rank")
+        work = self._activity.look(processes, {each["pid"] for each in answers}, {each["pid"] for each in ranks})
+        return Surroundings(work, busy_gpus(), {each["number"] for each in ranks})
 
     def _consider(self, stall: Stall) -> None:
+        if _PATIENCE[stall.kind] == inf:
+            self._worked_at = self._now
         # A thread that logs now and then must not hide a deadlock. Any other job that prints is alive.
         quiet = self._now - max(self._moved_at, 0 if stall.kind == "deadlock" else self._printed_at)
         if quiet < self._limit:
             self._current = None
             return
-        if self._current and self._current.kind == "step":  # its time is not held against what follows it
-            self._worked_at = self._now
-        left = self._limit * _PATIENCE[stall.kind] - min(quiet, self._now - self._worked_at) if self._kills else inf
+        still = quiet if stall.kind == "deadlock" else min(quiet, self._now - self._worked_at)
+        left = self._limit * _PATIENCE[stall.kind] - still if self._kills else inf
         is_due = left <= 0
-        if not self._current or (self._current.kind, self._current.summary) != (stall.kind, stall.summary):
+        if _is_news(stall, self._current):
             headline = f"ftlog: nothing has moved for {quiet:,.0f} s. {_HEADLINES[stall.kind]}: {stall.summary}."
-            _say(render_standing(headline, stall.evidence, (*stall.notes, *([] if is_due else [_outlook(left)]))))
+            self._say(render_standing(headline, stall.evidence, (*stall.notes, *([] if is_due else [_outlook(left)]))))
             self._notes.append(f"Nothing moved for {quiet:,.0f} s or more: {stall.summary}.")
         self._current = stall
         if is_due and (pid := self._job.pid):
@@ -162,16 +176,19 @@ class StallWatch:
             self._notes = [
                 f"ftlog ended the job, as --kill-on-stall asks, after {quiet:,.0f} s in which nothing moved."
             ]
-            _say("ftlog: ending the job, as --kill-on-stall asks.")
+            self._say("ftlog: ending the job, as --kill-on-stall asks.")
             end_job(pid)
+
+    def _say(self, text: str) -> None:
+        self._job.output.say(f"\n{text}")
+
+
+def _is_news(stall: Stall, last: Stall | None) -> bool:
+    """A job that works is somewhere else at each look, and need not be told so."""
+    return not last or last.kind != stall.kind or (last.summary != stall.summary and stall.kind != "unclear")
 
 
 def _outlook(seconds: float) -> str:
     if seconds == inf:
         return "It is left running."
     return f"It will be ended if nothing moves for {ceil(seconds):,} s more."
-
-
-def _say(text: str) -> None:
-    with suppress(OSError):
-        click.echo(f"\n{text}", err=True, color=False if os.environ.get("NO_COLOR") else None)

@@ -1,7 +1,7 @@
 """Tells a hang from a long silent step, by where the ranks of a job stand when nothing has moved."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Literal, get_args
@@ -13,8 +13,9 @@ from ftlog.run.collectives import Record, Standstill, find_standstill, name_rank
 from ftlog.run.settings import Origin, Settings
 from ftlog.sources.probe.standing import Frame, Standing
 
-# "deadlock": ranks wait for each other. "idle": nothing computes. "step": a library is at work on a known long step.
-Kind = Literal["deadlock", "idle", "unclear", "step"]
+# "deadlock": ranks wait for each other. "idle": nothing runs. "silent": nothing runs, where a long wait is normal.
+# "unclear": something works, or may. "step": a library is at work on a known long step.
+Kind = Literal["deadlock", "idle", "silent", "unclear", "step"]
 _CONFIDENCE: dict[Kind, Confidence] = {"deadlock": "high", "idle": "medium"}
 # By the name of a function on the stack. The first that fits holds.
 _STEPS = {
@@ -27,6 +28,7 @@ _STEPS = {
     "importing": r"<import>",
 }
 _COLLECTIVE_MODULES = ("torch.distributed.distributed_c10d", "torch.nn.parallel.distributed")
+_NETWORK_MODULES = ("socket", "ssl", "asyncio", "grpc", "ray")
 _PAIRED = {"", "send", "recv"}  # these are meant to differ between ranks
 _WHY_SILENT = "on another machine, ended, stopped, or holding Python's lock"
 _MOST_PLACES, _MOST_USERS_FRAMES = 8, 3
@@ -50,33 +52,62 @@ class Stall:
         return replace(found, summary=self.summary, evidence=self.evidence, notes=self.notes, confidence=confidence)
 
 
-def judge(standings: Sequence[Standing], others_work: bool = False) -> Stall:
-    """`others_work` says that a process of the job computes, and gives no answer."""
+@dataclass(frozen=True)
+class Surroundings:
+    """What the standings do not show.
+
+    `other_work` is what another process of the job does, as words after "is". `busy_gpus` is None if it is not known.
+    `own_ranks` are those that have been seen in this job, and so are on no other machine.
+    """
+
+    other_work: str = ""
+    busy_gpus: int | None = 0
+    own_ranks: Collection[int] = ()
+
+
+def judge(standings: Sequence[Standing], around: Surroundings) -> Stall:
     if not standings:
         reason = "It is no Python that ftlog can see into, is stopped, or is in a call that holds Python's lock."
-        return Stall("unclear", "the job does not say where it stands", notes=(reason,))
+        doing = around.other_work or _gpu_work(around, ())
+        summary = f"the job is {doing or 'idle'}, and does not say where it stands"
+        return Stall("unclear" if doing else "silent", summary, notes=(reason,))
     size = max(each.ranks for each in standings)
     has_ranks = size > 1 or len({each.rank for each in standings}) > 1
     still, evidence = _standstill(standings, size), _evidence(standings, has_ranks)
     unseen = set(range(size)) - {each.rank for each in standings}
     notes = (f"No answer from {name_ranks(unseen)}: {_WHY_SILENT}.",) if unseen else ()
-    if still and still.is_mismatch:
+    is_all_seen = unseen <= set(around.own_ranks)
+    if still and still.is_mismatch and not any(each.goes_on for each in standings if each.rank in still.waiting):
         return Stall("deadlock", str(still), evidence, notes, True)
     # A rank that waits for a card spins, so only the others' being busy says anything.
     free = [each for each in standings if not _waits(each, still)]
     if not free:
         if not unseen and not still and len({_collective(each.stack) for each in standings} - _PAIRED) > 1:
             return Stall("deadlock", "the ranks are in different collectives", evidence, notes, True)
-        return Stall("unclear", str(still or "every rank that answers waits for the others"), evidence, notes, True)
+        may_work = not is_all_seen or around.other_work or (unseen and _gpu_work(around, standings))
+        summary = str(still or "every rank that answers waits for the others")
+        return Stall("unclear" if may_work else "silent", summary, evidence, notes, True)
     awaited = [each for each in free if still and each.rank in still.absent] or free
-    doings = {each.rank: _doing(each, others_work) for each in awaited}
+    if any(each.is_busy or each.is_awake for each in free if each not in awaited):  # it may be what they wait for
+        awaited = free
+    gpu_work = _gpu_work(around, [each for each in standings if each not in free])
+    doings = {each.pid: _doing(each, around.other_work, gpu_work) for each in awaited}
     kind, doing = max(doings.values(), key=lambda pair: get_args(Kind).index(pair[0]))
-    doers = [rank for rank in doings if doings[rank] == (kind, doing)]
+    doers = sorted({each.rank for each in awaited if doings[each.pid] == (kind, doing)})
     summary = f"{name_ranks(doers) if has_ranks else 'the job'} {'are' if doers[1:] else 'is'} {doing}"
     if waiting := [each.rank for each in standings if each not in free]:
         call = f" in {next(iter(still.waiting.values()))}" if still else ""
         summary += f", while {name_ranks(waiting)} {'wait' if waiting[1:] else 'waits'}{call}"
-    return Stall("unclear" if unseen and kind == "idle" else kind, summary, evidence, notes, bool(waiting))
+    if unseen and kind in ("idle", "silent"):
+        kind = "silent" if is_all_seen else "unclear"
+    return Stall(kind, summary, evidence, notes, bool(waiting))
+
+
+def _gpu_work(around: Surroundings, waiting: Sequence[Standing]) -> str:
+    """A rank that waits in NCCL spins, and keeps one GPU busy with that."""
+    if around.busy_gpus is None:
+        return "perhaps waiting for a GPU, whose load cannot be read"
+    return "perhaps waiting for a busy GPU" if around.busy_gpus > sum(each.is_busy for each in waiting) else ""
 
 
 def _standstill(standings: Sequence[Standing], size: int) -> Standstill | None:
@@ -86,7 +117,7 @@ def _standstill(standings: Sequence[Standing], size: int) -> Standstill | None:
 
 
 def _waits(standing: Standing, still: Standstill | None) -> bool:
-    if still and standing.rank in still.absent:
+    if standing.goes_on or (still and standing.rank in still.absent):
         return False
     is_open = bool(standing.record and any(call.is_open for call in standing.record.calls))
     return is_open or bool(standing.ranks and _collective(standing.stack))
@@ -102,20 +133,27 @@ def _collective(stack: Sequence[Frame]) -> str:
     return name
 
 
-def _doing(standing: Standing, others_work: bool) -> tuple[Kind, str]:
+def _doing(standing: Standing, other_work: str, gpu_work: str) -> tuple[Kind, str]:
+    is_quiet = not (standing.is_awake or other_work or gpu_work)
     for step, names in _STEPS.items():
         if found := next((frame for frame in standing.stack if re.fullmatch(names, _function(frame))), None):
             if not standing.is_busy:
-                return "unclear", f"{step}, with no sign of work"
+                return ("silent", f"{step}, with no sign of work") if is_quiet else ("unclear", step)
             # The user's own code may loop for ever, whatever its name and whoever calls it.
             is_known = not any(frame.is_users for frame in standing.stack[: standing.stack.index(found) + 1])
             return "step" if is_known else "unclear", step
     if standing.is_busy:
         return "unclear", "computing, in a long step or an endless loop"
-    if others_work or _is_in(standing, "subprocess") or _is_in(standing, "torch.distributed.elastic"):
-        return "unclear", "waiting for another program"
-    if _is_in(standing, "torch.distributed.rendezvous"):
+    if other_work:
+        return "unclear", f"waiting for another program, which is {other_work}"
+    if not is_quiet:
+        return "unclear", gpu_work or "running now and then, between pauses"
+    if _is_in(standing, "torch.distributed.rendezvous") or _is_in(standing, "torch.distributed.elastic.rendezvous"):
         return "unclear", "waiting for the other ranks to start"
+    if any(frame.module.partition(".")[0] in _NETWORK_MODULES for frame in standing.stack[:3]):
+        return "unclear", "waiting for an answer over the network"
+    if _is_in(standing, "subprocess") or _is_in(standing, "torch.distributed.elastic"):
+        return "silent", "waiting for another program, which is idle"
     if standing.workers and _is_in(standing, "torch.utils.data.dataloader"):
         return "idle", "waiting for an idle DataLoader worker"
     return "idle", "idle"

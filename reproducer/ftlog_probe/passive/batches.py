@@ -20,6 +20,7 @@ _DTYPES = {
 # Of a larger tensor only the shape is kept. Pictures and sound would cost time, and hold no index.
 _MOST_INDEX_BYTES, _MOST_OTHER_BYTES = 4 << 20, 64 << 10
 _MOST_BYTES = 256 << 20
+_MOST_OF_FREE = 0.1  # the job needs the disk more than the recording does
 _MOST_COLUMNS = 32
 _LEAST_KEPT = 16
 _Window = ctypes.c_char * _MOST_INDEX_BYTES  # laid over a tensor, so that it is written without a copy
@@ -46,6 +47,9 @@ class Source(NamedTuple):
     def of(cls, loader: int) -> "Source":
         return cls(loader, os.getpid(), journal.rank(), journal.path_of(journal.process_name()))
 
+    def path(self, slot: int) -> str:
+        return f"{self.stem}-{slot}{journal.BATCH}"
+
 
 def keep(batch: Any, source: Source, rows: list[int]) -> dict[str, Any]:
     """Returns the tensors that were kept, by their columns."""
@@ -67,9 +71,22 @@ def keep(batch: Any, source: Source, rows: list[int]) -> dict[str, Any]:
     header["__metadata__"] = {journal.ABOUT: json.dumps(about | {"left_out": shapes})}
     if _slot >= _room or _bytes > _MOST_BYTES:
         _slot = _bytes = 0
+    text = json.dumps(header).encode()
+    if not _has_room(source.path(_slot + 1), 8 + len(text) + size):
+        _slot = _bytes = 0
+        if not _has_room(source.path(1), 8 + len(text) + size):
+            raise OSError("too little free disk space for batches")
     _slot, _bytes = _slot + 1, _bytes + size
-    _overwrite(f"{source.stem}-{_slot}{journal.BATCH}", json.dumps(header).encode(), parts)
+    _overwrite(source.path(_slot), text, parts)
     return kept
+
+
+def _has_room(path: str, size: int) -> bool:
+    growth = size - _sizes.get(path, 0)
+    if growth <= 0 or not hasattr(os, "statvfs"):
+        return True
+    disk = os.statvfs(os.path.dirname(path))
+    return not disk.f_blocks or sum(_sizes.values()) + growth <= _MOST_OF_FREE * disk.f_bavail * disk.f_frsize
 
 
 def _overwrite(path: str, header: bytes, parts: list[memoryview]) -> None:

@@ -17,7 +17,7 @@ from ftlog_probe.passive import loaders
 from ftlog_probe.passive.guard import safely
 
 _TICK_SECONDS = 0.5
-_MOST_FRAMES = 200
+_MOST_FRAMES, _MOST_THREADS = 200, 64
 _LAST_CALLS = 64
 # The pickled dumps name source lines, but import parts of torch to do so. The stack gives the line.
 _RECORDERS = ("_dump_nccl_trace_json", "_dump_fr_trace_json")
@@ -31,31 +31,42 @@ def start() -> None:
 
 def _start_thread() -> None:
     """Not through `threading`, so that a job which counts or joins its threads does not find this one."""
-    _thread.start_new_thread(safely, (_serve, _thread.get_ident(), time.time()))
+    main = _thread.get_ident(), _thread.get_native_id()
+    _thread.start_new_thread(safely, (_serve, main, time.time()))
 
 
-def _serve(main: int, born: float) -> None:
+def _serve(main: tuple[int, int], born: float) -> None:
     if hasattr(signal, "pthread_sigmask"):  # signals must go on waking the job's own threads
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     moved, asked = journal.path_of(journal.MOVED), journal.path_of(journal.QUESTION)
-    taken, answered = loaders.taken, 0
+    taken, answered, rank = loaders.taken, 0, None
     while True:
         time.sleep(_TICK_SECONDS)
         try:
             if taken != loaders.taken:
                 taken = loaders.taken
                 os.utime(moved)
+            if rank is None and (rank := safely(_known_rank)) is not None:
+                journal.tell("rank", number=rank)
             # A question is one more byte in its file, so that looking for one is a single call.
             if (question := os.stat(asked).st_size) != answered:
                 answered = question
-                _answer(_standing(main) | {"question": question, "born": born})
+                safely(_answer, main, {"question": question, "born": born})
         except FileNotFoundError:  # ftlog has gone
             return
         except OSError:
             pass
 
 
-def _answer(standing: dict[str, Any]) -> None:
+def _known_rank() -> int | None:
+    group: Any = sys.modules.get("torch.distributed.distributed_c10d")
+    if hasattr(group, "get_world_size") and group.is_initialized():
+        return int(group.get_rank())
+    return journal.rank() if {"RANK", "LOCAL_RANK"} <= os.environ.keys() else None
+
+
+def _answer(main: tuple[int, int], about: dict[str, Any]) -> None:
+    standing = _standing(*main) | about
     name = f"rank-{standing['host']}-{os.getpid()}{journal.STANDING}"
     if standing["ranks"]:  # the stack goes first, in case a broken card holds up the recorder
         journal.replace(name, json.dumps(standing).encode())
@@ -63,11 +74,12 @@ def _answer(standing: dict[str, Any]) -> None:
     journal.replace(name, json.dumps(standing | {"is_whole": True}).encode())
 
 
-def _standing(main: int) -> dict[str, Any]:
+def _standing(main: int, native: int) -> dict[str, Any]:
     group: Any = sys.modules.get("torch.distributed.distributed_c10d")
     workers: Any = sys.modules.get("torch.utils.data._utils.worker")
     is_worker = getattr(workers, "_worker_info", None) is not None
     has_group = not is_worker and hasattr(group, "get_world_size") and group.is_initialized()
+    times = os.times()
     return {
         "host": socket.gethostname(),
         "pid": os.getpid(),
@@ -77,15 +89,37 @@ def _standing(main: int) -> dict[str, Any]:
         "is_worker": is_worker,
         "batches": loaders.taken,
         "clock": time.monotonic(),
-        "cpu": time.process_time() - time.thread_time(),
+        "cpu": time.process_time() - time.thread_time() + times.children_user + times.children_system,
         "bytes": _moved_bytes("self") - _moved_bytes("thread-self"),
         "stack": _stack(sys._current_frames().get(main)),
+        "threads": _threads(main, native),
     }
 
 
+def _threads(main: int, native: int) -> list[dict[str, Any]]:
+    """The main thread, and others that run the user's code. Each stack ends at the user's deepest line."""
+    threads = list(getattr(sys.modules.get("threading"), "_active", {}).values())  # with no lock, which a fork may hold
+    natives = {thread.ident: thread.native_id for thread in threads} | {main: native}
+    stacks = {ident: _stack(frame) for ident, frame in sys._current_frames().items() if ident in natives}
+    found: list[dict[str, Any]] = []
+    for ident, stack in sorted(stacks.items(), key=lambda item: item[0] != main):
+        depth = next((index + 1 for index, frame in enumerate(stack) if frame["is_users"]), None)
+        if (depth or ident == main) and len(found) < _MOST_THREADS:
+            task = f"self/task/{natives[ident]}"
+            counts = {"switches": _count(f"{task}/status", "ctxt_switches"), "written": _count(f"{task}/io", "wchar")}
+            found.append({"id": natives[ident], "is_main": ident == main, "stack": stack[:depth], **counts})
+    return found
+
+
 def _moved_bytes(whose: str) -> int:
-    with suppress(OSError), open(f"/proc/{whose}/io", encoding="ascii") as file:
-        return sum(int(line.split()[1]) for line in file if line.startswith(("rchar", "wchar")))
+    return _count(f"{whose}/io", "char")
+
+
+def _count(name: str, ending: str) -> int:
+    """The sum of the counters in a file of /proc whose names end so."""
+    with suppress(OSError, ValueError), open(f"/proc/{name}", "rb") as file:
+        counters = (line.partition(b":") for line in file.read().splitlines())
+        return sum(int(value) for key, _, value in counters if key.endswith(ending.encode()))
     return 0
 
 

@@ -9,9 +9,18 @@ from typing import NamedTuple
 from ftlog.base.files import shown_path
 from ftlog.run.collectives import Record
 from ftlog.sources.probe.folder import Entry
+from ftlog.sources.probe.polling import is_polling
 
 BUSY_SHARE = 0.05
-_BUSY_BYTES_A_SECOND = 16 << 10
+BUSY_BYTES_A_SECOND = 16 << 10
+# These wake now and then while they wait, however long that is.
+_POLLING_MODULES = (
+    "torch.utils.data",
+    "torch.distributed",
+    "torch.multiprocessing",
+    "filelock",
+    "datasets.utils.py_utils",
+)
 
 
 class Frame(NamedTuple):
@@ -25,7 +34,11 @@ class Frame(NamedTuple):
 
 @dataclass(frozen=True)
 class Standing:
-    """`stack` is deepest first. `is_busy` counts the process's Python children too. `ranks` is 0 outside a group."""
+    """`stack` is deepest first. `ranks` is 0 outside a group.
+
+    `is_busy`: it computes or moves data. `is_awake`: its code runs, if only between pauses. Both count its Python
+    children too. `goes_on`: its main thread has written or come to another line, so it is not blocked.
+    """
 
     rank: int
     ranks: int
@@ -34,6 +47,8 @@ class Standing:
     record: Record | None
     is_busy: bool
     workers: tuple[tuple[Frame, ...], ...] = ()
+    is_awake: bool = False
+    goes_on: bool = False
 
 
 def standings(before: Sequence[Entry], now: Sequence[Entry]) -> list[Standing]:
@@ -51,10 +66,18 @@ def standings(before: Sequence[Entry], now: Sequence[Entry]) -> list[Standing]:
         family = _family(answer, now)
         is_busy = any(_is_busy(earlier.get(_name(each)), each) for each in family)
         workers = tuple(_stack(each) for each in family if each["is_worker"])
-        found.append(
-            Standing(answer["rank"], answer["ranks"], answer["pid"], _stack(answer), _record(answer), is_busy, workers)
-        )
+        is_awake = any(_is_awake(earlier.get(_name(each)), each, is_program=each is answer) for each in family)
+        who, goes_on = (answer["rank"], answer["ranks"], answer["pid"]), _goes_on(earlier.get(_name(answer)), answer)
+        found.append(Standing(*who, _stack(answer), _record(answer), is_busy, workers, is_awake, goes_on))
     return found
+
+
+def others_work(before: Sequence[Entry], now: Sequence[Entry], chosen: Sequence[Standing]) -> bool:
+    """Whether a Python process beside those is at work, such as a server that the job has started."""
+    earlier, pids = {_name(answer): answer for answer in before}, {each.pid for each in chosen}
+    counted = {_name(each) for answer in now if answer["pid"] in pids for each in _family(answer, now)}
+    others = [(earlier.get(_name(answer)), answer) for answer in now if _name(answer) not in counted]
+    return any(_is_busy(*pair) or _is_awake(*pair, is_program=False) for pair in others)
 
 
 def has_moved(before: Sequence[Entry], now: Sequence[Entry]) -> bool:
@@ -62,6 +85,13 @@ def has_moved(before: Sequence[Entry], now: Sequence[Entry]) -> bool:
     earlier = {_name(answer): answer for answer in before}
     pairs = [(earlier[_name(answer)], answer) for answer in now if _name(answer) in earlier]
     return any(one["batches"] != other["batches"] or _record(one) != _record(other) for one, other in pairs)
+
+
+def has_logged(before: Sequence[Entry], now: Sequence[Entry]) -> bool:
+    """Whether a main thread has written, to whichever file, between two rounds of answers."""
+    earlier = {_name(answer): answer["threads"][:1] for answer in before}
+    pairs = (zip(earlier.get(_name(answer), []), answer["threads"], strict=False) for answer in now)
+    return any(one["written"] != other["written"] for pair in pairs for one, other in pair)
 
 
 def _name(answer: Entry) -> tuple[str, int]:
@@ -91,7 +121,37 @@ def _is_busy(before: Entry | None, now: Entry) -> bool:
         return True
     seconds = now["clock"] - before["clock"]
     computes = now["cpu"] - before["cpu"] > BUSY_SHARE * seconds
-    return bool(computes or now["bytes"] - before["bytes"] > _BUSY_BYTES_A_SECOND * seconds)
+    return bool(computes or now["bytes"] - before["bytes"] > BUSY_BYTES_A_SECOND * seconds)
+
+
+def _is_awake(before: Entry | None, now: Entry, is_program: bool) -> bool:
+    """Launchers and services wake for as long as the job lives, so beside the program only the user's code counts."""
+    earlier = {thread["id"]: thread for thread in before["threads"]} if before else {}
+    return any(_has_run(earlier.get(thread["id"]), thread, is_program) for thread in now["threads"])
+
+
+def _has_run(before: Entry | None, now: Entry, is_program: bool) -> bool:
+    """Of a thread. Where the system does not count its switches, nothing shows that it has not."""
+    if before is None or now["written"] != before["written"]:
+        return True
+    if not (is_program or any(frame["is_users"] for frame in now["stack"])):
+        return False
+    has_woken = now["switches"] != before["switches"] or not now["switches"]
+    return has_woken and not (_only_waits(before["stack"]) and _only_waits(now["stack"]))
+
+
+def _goes_on(before: Entry | None, now: Entry) -> bool:
+    for one, other in zip(before["threads"][:1] if before else [], now["threads"], strict=False):
+        is_elsewhere = one["stack"][-1:] != other["stack"][-1:]
+        is_waiting = _only_waits(one["stack"]) and _only_waits(other["stack"])
+        return bool(one["written"] != other["written"] or (is_elsewhere and not is_waiting))
+    return False
+
+
+def _only_waits(stack: Sequence[Entry]) -> bool:
+    if any(frame["module"].startswith(_POLLING_MODULES) for frame in stack):
+        return True
+    return bool(stack) and is_polling(stack[-1]["path"], stack[-1]["line"])
 
 
 def _stack(answer: Entry) -> tuple[Frame, ...]:
