@@ -115,6 +115,14 @@ def test_a_healthy_run_takes_the_place_of_an_earlier_recording_and_keeps_no_batc
     assert (list(tmp_path.glob("box/recorded/*.safetensors")), (tmp_path / "box/notes.txt").read_text()) == ([], "mine")
 
 
+def test_batches_leave_a_nearly_full_disk_to_the_job(run, tmp_path):
+    nearly_full = "    os.statvfs = lambda _: os.statvfs_result((1, 1, 10**9, 30_000, 30_000, 0, 0, 0, 0, 255))\n"
+    run(LOOP, nearly_full, "list(DataLoader(rows, 2)); sys.exit(1)")
+    kept = list(tmp_path.glob("box/recorded/*.safetensors"))
+    assert 0 < sum(path.stat().st_size for path in kept) <= 3000
+    assert max(load_file(path)["0"].max() for path in kept) == 199
+
+
 def test_a_job_runs_on_when_nothing_can_be_written(run):
     job = run(LOOP, "import shutil; shutil.rmtree('box'); print(len(list(DataLoader(rows, 2))))")
     assert (job.status, job.out.split()[0], job.errors) == (0, "50", "")

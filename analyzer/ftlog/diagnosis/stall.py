@@ -150,7 +150,8 @@ def _doing(standing: Standing, other_work: str, gpu_work: str) -> tuple[Kind, st
         return "unclear", gpu_work or "running now and then, between pauses"
     if _is_in(standing, "torch.distributed.rendezvous") or _is_in(standing, "torch.distributed.elastic.rendezvous"):
         return "unclear", "waiting for the other ranks to start"
-    if any(frame.module.partition(".")[0] in _NETWORK_MODULES for frame in standing.stack[:3]):
+    deepest = [frame for stack in (standing.stack, *standing.workers) for frame in stack[:3]]
+    if any(frame.module.partition(".")[0] in _NETWORK_MODULES for frame in deepest):
         return "unclear", "waiting for an answer over the network"
     if _is_in(standing, "subprocess") or _is_in(standing, "torch.distributed.elastic"):
         return "silent", "waiting for another program, which is idle"

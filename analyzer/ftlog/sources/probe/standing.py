@@ -13,6 +13,7 @@ from ftlog.sources.probe.polling import is_polling
 
 BUSY_SHARE = 0.05
 BUSY_BYTES_A_SECOND = 16 << 10
+_WAITING_MODULES = ("threading", "queue", "selectors", "multiprocessing", "multiprocess")
 # These wake now and then while they wait, however long that is.
 _POLLING_MODULES = (
     "torch.utils.data",
@@ -149,7 +150,8 @@ def _goes_on(before: Entry | None, now: Entry) -> bool:
 
 
 def _only_waits(stack: Sequence[Entry]) -> bool:
-    if any(frame["module"].startswith(_POLLING_MODULES) for frame in stack):
+    callers = (frame["module"] for frame in stack if frame["module"].partition(".")[0] not in _WAITING_MODULES)
+    if next(callers, "").startswith(_POLLING_MODULES):
         return True
     return bool(stack) and is_polling(stack[-1]["path"], stack[-1]["line"])
 
