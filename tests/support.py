@@ -3,6 +3,7 @@
 import io
 import subprocess
 import sys
+import tarfile
 import textwrap
 import zipfile
 from pathlib import Path, PurePosixPath
@@ -38,6 +39,16 @@ def ftlog_command(*arguments, stdin=b"", **options):
         [sys.executable, "-m", "ftlog", *map(str, arguments)], input=stdin, capture_output=True, **options
     )
     return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+
+def tar_of(members, compression=""):
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode=f"w:{compression}") as archive:
+        for name, data in members.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
+    return file.getvalue()
 
 
 def zip_of(members):

@@ -7,7 +7,6 @@ import random
 import resource
 import subprocess
 import sys
-import tarfile
 from contextlib import suppress
 
 import pytest
@@ -16,7 +15,7 @@ import ftlog
 from ftlog.base.files import document_text
 from ftlog.diagnosis.rules.library import built_in
 from ftlog.sources.logs import read_logs
-from support import CORPUS, ftlog_command, report_of, zip_of
+from support import CORPUS, ftlog_command, report_of, tar_of, zip_of
 
 LOG = (CORPUS / "index/token-id/run.log").read_bytes()
 NOISE = random.Random(0).randbytes(300_000)
@@ -30,16 +29,6 @@ RUN = {
     "logs/rank1.log.gz": gzip.compress(LOG),
     "logs/setup.txt": b"Runner version 2\n",
 }
-
-
-def tar_of(members, compression=""):
-    file = io.BytesIO()
-    with tarfile.open(fileobj=file, mode=f"w:{compression}") as archive:
-        for name, data in members.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(data)
-            archive.addfile(entry, io.BytesIO(data))
-    return file.getvalue()
 
 
 PACKERS = {
@@ -56,7 +45,7 @@ def test_only_the_logs_in_an_archive_are_read(packer, tmp_path):
     (path := tmp_path / "run").write_bytes(PACKERS[packer](RUN))
     transcripts, _ = read_logs([path], built_in().scanner)
     assert [each.source.rpartition("/logs/")[2] for each in transcripts] == ["rank1.log.gz", "setup.txt"]
-    assert not any(each.notes for each in transcripts)
+    assert not any(each.notes or each.unread for each in transcripts)
     for status, out, _ in (ftlog_command("analyze", str(path)), ftlog_command("analyze", stdin=path.read_bytes())):
         assert (status, out.partition(":")[0]) == (1, "index.token-id")
 
@@ -66,7 +55,7 @@ def test_the_limit_holds_for_all_members_together(packer):
     data = PACKERS[packer]({f"{rank}.log": b"a line of a log\n" * 20_000 for rank in range(20)})
     transcripts, _ = read_logs([io.BytesIO(lzma.compress(data, preset=0))], built_in().scanner, 1 << 20)
     assert len(transcripts) <= 5
-    assert transcripts[-1].is_cut and "unpacks to over 1.00 MiB" in transcripts[-1].notes[0]
+    assert transcripts[-1].is_cut and "unpacks to over 1.00 MiB" in transcripts[-1].unread[0]
 
 
 @pytest.mark.parametrize("packer", PACKERS)
@@ -83,7 +72,8 @@ def test_packing_without_end_is_not_followed():
     data = LOG
     for _ in range(7):
         data = gzip.compress(data)
-    assert "packed over 6 times" in report_of(data).notes[0]
+    with pytest.raises(ftlog.InputError, match="packed over 6 times"):
+        report_of(data)
 
 
 def test_a_gzip_whose_writer_was_killed_is_read_up_to_its_end():

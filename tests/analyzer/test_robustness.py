@@ -124,4 +124,4 @@ def test_an_archive_is_unpacked_only_up_to_the_limit():
     (transcript,), _ = read_logs(
         [io.BytesIO(gzip.compress(b"a line of a log\n" * 500_000))], built_in().scanner, 1 << 20
     )
-    assert "unpacks to over 1.00 MiB" in transcript.notes[0]
+    assert "unpacks to over 1.00 MiB" in transcript.unread[0]

@@ -4,9 +4,10 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ftlog.base.errors import InputError
+from ftlog.base.patterns import lazy
 from ftlog.diagnosis.dialects import dialect_of
 from ftlog.diagnosis.findings import Finding, Report, Status
 from ftlog.diagnosis.incidents import MAX_RUNS, Incident, find_incidents, run_log
@@ -15,15 +16,28 @@ from ftlog.diagnosis.root_cause import explain
 from ftlog.diagnosis.rules.library import Library, load_library
 from ftlog.diagnosis.rules.matching import match, to_finding
 from ftlog.diagnosis.scene import Observation, Scene, cite_line
+from ftlog.diagnosis.survival import Ending
 from ftlog.diagnosis.unknown import advised
 from ftlog.run.settings import Settings
 from ftlog.sources.gather import gather, given_model
 from ftlog.sources.log.intake import Readable
-from ftlog.sources.log.transcript import Transcript
+from ftlog.sources.log.transcript import Transcript, read_transcript
 from ftlog.sources.logs import read_logs
 from ftlog.sources.script.text import ScriptText
 
 StrPath = str | os.PathLike[str]
+_PYTHON = lazy(r"(?:^|/)(?:python[\d.]*|torchrun|accelerate|deepspeed)$")
+
+
+class _Inputs(NamedTuple):
+    """What a diagnosis rests on besides the logs."""
+
+    library: Library
+    script_text: ScriptText | None
+    given: Settings
+    ignore: Collection[str]
+    flags: Mapping[str, Any] | None
+    reads_files: bool
 
 
 def analyze(
@@ -59,13 +73,48 @@ def diagnose(
     ignore: Collection[str] = (),
     flags: Mapping[str, Any] | None = None,
     reads_files: bool = True,
+    command: Sequence[str] = (),
 ) -> Report:
-    """Without `reads_files`, a model's folder that the log or the script names is not opened."""
-    settings, script = gather(transcripts, script_text, given or Settings(), flags, reads_files)
+    """Without `reads_files`, a model's folder that the log or the script names is not opened.
+
+    `command` is the one that gave `exit_code`. Raises InputError where no failure is found and a log was not read.
+    """
+    inputs = _Inputs(library, script_text, given or Settings(), ignore, flags, reads_files)
+    report = _examine(transcripts, inputs, exit_code, is_pythons=any(map(_PYTHON.search, command[:1])))
+    if not report.cause and (saved := _saved_outputs(script_text, transcripts, library)):
+        alone = _examine([saved], inputs, None)
+        if alone.cause and exit_code is None:
+            note = f"The failure is in the saved outputs of the notebook {saved.source}; the log shows none."
+            return replace(alone, notes=(*alone.notes, note))
+        if alone.cause:  # the job's own status shows that they are an earlier run's
+            note = f"The saved outputs of the notebook {saved.source} hold a failure: {alone.cause.summary}."
+            report = replace(report, notes=(*report.notes, note))
+    unread = [reason for transcript in transcripts for reason in transcript.unread]
+    if unread and not report.cause:
+        others = f" Likewise {len(unread) - 1:,} more." if unread[1:] else ""
+        raise InputError(
+            f"cannot tell: {unread[0]}{others} What was read shows no failure; pass the rest as plain text"
+        )
+    return report
+
+
+def _saved_outputs(script: ScriptText | None, transcripts: Sequence[Transcript], library: Library) -> Transcript | None:
+    """Those of a notebook that was given only as the script."""
+    if not (script and script.notebook and script.notebook.output) or script.source in {t.source for t in transcripts}:
+        return None
+    return read_transcript([script.notebook.log()], script.source, library.scanner)
+
+
+def _examine(
+    transcripts: Sequence[Transcript], inputs: _Inputs, exit_code: int | None, is_pythons: bool = False
+) -> Report:
+    library, script_text, given, ignore, flags, reads_files = inputs
+    settings, script = gather(transcripts, script_text, given, flags, reads_files)
     scene = Scene(run_log(transcripts), settings, script, exit_code)
     found = find_incidents(transcripts, library, scene)
     incidents = [incident for incident in found if incident.class_id not in ignore]
-    findings, root = explain(incidents, library, scene)
+    ending = Ending(exit_code, any(each.is_complete for each in transcripts), is_pythons)
+    findings, root = explain(incidents, library, scene, ending)
     status = _status(findings, transcripts, exit_code)
     if status == "failed" and not (findings and findings[0].role == "cause"):
         findings.insert(0, _silent_failure(transcripts[-1], scene, library))
@@ -126,6 +175,6 @@ def _notes(status: Status, transcripts: Sequence[Transcript]) -> Iterable[str]:
             yield f"{transcript.source} stops at step {transcript.bar.done:,} of {transcript.bar.total:,}."
         if transcript.end.run >= MAX_RUNS:
             yield f"{transcript.source} holds {transcript.end.run + 1:,} runs; only the last {MAX_RUNS} were examined."
-        yield from dict.fromkeys(transcript.notes)
+        yield from dict.fromkeys((*transcript.unread, *transcript.notes))
     if status == "ok" and any(transcript.records for transcript in transcripts):
         yield "No rank was in a collective when these dumps were taken."

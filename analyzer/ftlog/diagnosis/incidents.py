@@ -21,7 +21,7 @@ MAX_RUNS = 20
 _MAX_LINES_PER_PHRASE = 6
 _PARTED_BY_LINES = 120
 _NOT_AN_ERROR = re.compile(
-    r"\b(?:WARNING|INFO|DEBUG)\b|[a-z]Warning:|^\W*(?:Warning\b|[WI]\d{3,4} )|(?i:\bretrying\b|warnings\.warn)"
+    r"\b(?:WARNING|INFO|DEBUG)\b|[a-z]Warning:|^\W*(?:Warning\b|[WI] ?\d{3,4}[ -])|(?i:\bretrying\b|warnings\.warn)"
 )
 
 
@@ -35,6 +35,8 @@ class Incident:
     line: Line | None = None
     traceback: Traceback | None = None
     count: int = 1
+    # The traceback's last occurrence. A handler that prints an error and raises it again gives two.
+    latest: Traceback | None = None
 
     @property
     def class_id(self) -> str:
@@ -107,7 +109,8 @@ def _of_exception(seen: Seen[Traceback], transcript: Transcript, library: Librar
     only_wraps = ranked and STAGES[ranked[0].stage] == "tears-down"
     if only_wraps and not any(found.scene.traceback is scenes[0].traceback for found in ranked):
         ranked = []  # a wrapper is known, but what it wraps is not
-    return Incident("exception", ranked, transcript, seen.first, seen.last, seen.event.line, seen.event, seen.count)
+    event = seen.event
+    return Incident("exception", ranked, transcript, seen.first, seen.last, event.line, event, seen.count, seen.latest)
 
 
 def _of_lines(
@@ -124,7 +127,9 @@ def _of_lines(
     for key, kind in kinds.items():
         phrases = (phrase for its_key, phrase in present if its_key == key)
         for line in dict.fromkeys(
-            line for phrase in phrases for line in _ends([line for line, _ in base.log.find(phrase) if line in own])
+            line
+            for phrase in phrases
+            for line in _ends([line for line in base.log.find_in(transcript.source, phrase) if line in own])
         ):
             frames = _parted_frames(transcript, own[line].last) if kind == "quote" else ()
             # A warning is no failure, but it is the best clue to one whose own message is lost.

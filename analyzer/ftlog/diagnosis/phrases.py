@@ -6,7 +6,7 @@ Letter case, quotes and the amount of white space never matter, since pastes cha
 
 import re
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import regex
@@ -27,20 +27,15 @@ class Phrase:
         pieces = _BREAKS.split(source) if "{" in source or "'" in source or "`" in source or '"' in source else [source]
         self.literal = max([piece.strip() for piece in pieces], key=len).lower()
 
+    @property
+    def other_words(self) -> list[str]:
+        """Those of the fixed text that `literal` lacks."""
+        words = re.findall(r"[a-z]{2,}", _BREAKS.sub(" ", self.source).lower())
+        return [word for word in words if word not in self.literal]
+
     @cached_property
     def pattern(self) -> "regex.Pattern[str]":
-        parts, position = [], 0
-        for found in _PLACEHOLDER.finditer(self.source):
-            at_edge = found.start() == 0 or not _QUOTES.sub("", self.source[found.end() :])
-            word = r"[^\s`'\"]+" if found.start() else r"(?<![^\s`'\"])[^\s`'\"]+"
-            body = found[2] or (word if at_edge else ".{1,300}?" if found[1] else ".{0,600}?")
-            parts += [
-                _flexible(self.source[position : found.start()]),
-                f"(?P<{found[1]}>{body})" if found[1] else f"(?:{body})",
-            ]
-            position = found.end()
-        pattern = "".join([*parts, _flexible(self.source[position:])])
-        return regex.compile(pattern.removeprefix(_ANY_QUOTES), regex.IGNORECASE)
+        return _compiled(self.source)
 
     def search(self, text: str, folded: str | None = None) -> dict[str, str] | None:
         """The captured values, or None. `folded` is `fold(text)`, for a caller that has it already."""
@@ -57,6 +52,23 @@ class Phrase:
         fixed = fold(_PLACEHOLDER.split(self.source)[0])
         start = folded.rfind(fixed[:_TELLING_CHARS]) if len(fixed) > _TELLING_CHARS else -1
         return start >= 0 and fixed.startswith(folded[start:])
+
+
+@cache
+def _compiled(source: str) -> "regex.Pattern[str]":
+    """Many rules share a phrase."""
+    parts, position = [], 0
+    for found in _PLACEHOLDER.finditer(source):
+        at_edge = found.start() == 0 or not _QUOTES.sub("", source[found.end() :])
+        word = r"[^\s`'\"]+" if found.start() else r"(?<![^\s`'\"])[^\s`'\"]+"
+        body = found[2] or (word if at_edge else ".{1,300}?" if found[1] else ".{0,600}?")
+        parts += [
+            _flexible(source[position : found.start()]),
+            f"(?P<{found[1]}>{body})" if found[1] else f"(?:{body})",
+        ]
+        position = found.end()
+    pattern = "".join([*parts, _flexible(source[position:])])
+    return regex.compile(pattern.removeprefix(_ANY_QUOTES), regex.IGNORECASE)
 
 
 def fold(text: str) -> str:

@@ -9,19 +9,27 @@ from ftlog.diagnosis.rules.library import Library
 from ftlog.diagnosis.rules.matching import to_finding
 from ftlog.diagnosis.rules.rule import STAGES
 from ftlog.diagnosis.scene import Scene
-from ftlog.diagnosis.survival import STEPS_THAT_SHOW_LIFE, is_quoted, training_went_on, was_handled
+from ftlog.diagnosis.survival import STEPS_THAT_SHOW_LIFE, Ending, is_quoted, training_went_on, was_caught, was_handled
 from ftlog.diagnosis.unknown import unknown_crash
 
 _NEARBY_LINES = 60
 
 
-def explain(incidents: Sequence[Incident], library: Library, scene: Scene) -> tuple[list[Finding], Incident | None]:
+def explain(
+    incidents: Sequence[Incident], library: Library, scene: Scene, ending: Ending
+) -> tuple[list[Finding], Incident | None]:
     """One finding for each class and role, the cause first if there is one; and the incident behind that."""
     exit_code = scene.exit_code
     incidents = [incident for incident in incidents if not is_quoted(incident, exit_code)]
-    succeeded = exit_code == 0 and not any(incident.stage for incident in incidents)
+    by_log = _by_log(incidents)
+    # A launcher's or a scheduler's notice shows that something did end the job.
+    was_ended = any(incident.stage for incident in incidents)
+
+    def is_over(incident: Incident) -> bool:
+        return not was_ended and ((exit_code == 0 and was_handled(incident)) or was_caught(incident, ending))
+
     outlived = [
-        _outlived(incident, incidents, exit_code) or ("warning" if succeeded and was_handled(incident) else None)
+        _outlived(incident, by_log[id(incident.transcript)], exit_code) or ("warning" if is_over(incident) else None)
         for incident in incidents
     ]
     live = [incident for incident, role in zip(incidents, outlived, strict=True) if role is None]
@@ -46,6 +54,14 @@ def explain(incidents: Sequence[Incident], library: Library, scene: Scene) -> tu
     return list(findings.values()), root
 
 
+def _by_log(incidents: Sequence[Incident]) -> dict[int, list[Incident]]:
+    """By the transcript's id. With thousands of rank files, no incident can be held against all others."""
+    groups: dict[int, list[Incident]] = {}
+    for incident in incidents:
+        groups.setdefault(id(incident.transcript), []).append(incident)
+    return groups
+
+
 def _add(findings: dict[tuple[str, str], Finding], finding: Finding, counts: bool) -> None:
     key = (_identity(finding), finding.role)
     if key not in findings:
@@ -59,7 +75,7 @@ def _identity(finding: Finding) -> str:
 
 
 def _outlived(incident: Incident, incidents: Sequence[Incident], exit_code: int | None) -> Role | None:
-    """None if the incident may have ended the last run."""
+    """None if the incident may have ended the last run. `incidents` are those of its log."""
     if incident.ranked and incident.ranked[0].sign.data.get("warning"):
         return "warning"
     if incident.kind == "run":
@@ -69,7 +85,7 @@ def _outlived(incident: Incident, incidents: Sequence[Incident], exit_code: int 
     logged_steps = log.end.metric_lines - then.metric_lines
     finished = bool(log.finished and log.finished.position > then.position)
     if log.end.run > then.run:
-        later = [other for other in incidents if other.transcript is log and other.first.run > then.run]
+        later = [other for other in incidents if other.first.run > then.run]
         failed_anew = any(other.stage == 0 and other.kind in ("exception", "line") for other in later)
         # Other ranks go on starting up after one has died, so a start alone proves nothing.
         if failed_anew or finished or max(steps, logged_steps) >= (STEPS_THAT_SHOW_LIFE if later else 1):
@@ -92,12 +108,7 @@ def _was_started_again(incident: Incident, incidents: Sequence[Incident]) -> boo
     if incident.kind != "exception" and not incident.stage:
         return False
     deaths = [
-        other
-        for other in incidents
-        if other.transcript is incident.transcript
-        and other.traceback
-        and other.traceback.reached_top
-        and other.traceback.exception
+        other for other in incidents if other.traceback and other.traceback.reached_top and other.traceback.exception
     ]
     later = [other for other in deaths if other.stage == 0 and other.first.position > incident.last.position]
     if incident.traceback and (group := incident.traceback.group):
@@ -116,7 +127,8 @@ def _root(live: Sequence[Incident]) -> Incident:
     telling = [each for each in live if each.ranked or (each.traceback and each.traceback.exception)]
     if any(each.stage < len(STAGES) - 1 for each in telling):
         live = telling
-    root = min(live, key=lambda incident: (incident.stage, _weakness(incident, live), incident.first.position))
+    by_log = _by_log(live)
+    root = min(live, key=lambda each: (each.stage, _weakness(each, by_log[id(each.transcript)]), each.first.position))
     if root.ranked and root.ranked[0].rule.is_general:
         siblings = (
             other for other in live if other.ranked and other.ranked[0].rule.family == root.ranked[0].rule.family
@@ -128,10 +140,10 @@ def _root(live: Sequence[Incident]) -> Incident:
 
 
 def _weakness(incident: Incident, live: Sequence[Incident]) -> int:
-    """A recognised exception or line comes first, and mere quoted words last."""
+    """A recognised exception or line comes first, and mere quoted words last. `live` are those of its log."""
     if incident.kind == "quote":
         # Interleaving or a blank line can part an exception from the rest of its message.
-        unexplained = (other for other in live if not other.ranked and other.transcript is incident.transcript)
+        unexplained = (other for other in live if not other.ranked)
         return (
             2 if any(0 <= incident.last.position - other.first.position < _NEARBY_LINES for other in unexplained) else 5
         )
@@ -149,5 +161,5 @@ def _finding(incident: Incident, role: Role, library: Library, scene: Scene) -> 
         general = unknown_crash(incident.traceback, scene, library, role, incident.ends_log)
         finding = replace(finding, fixes=general.fixes) if finding else general
     assert finding
-    step = None if incident.kind == "run" else incident.first.step
+    step = incident.ranked[0].found.values.get("first_bad_step") if incident.kind == "run" else incident.first.step
     return replace(finding, rank=incident.line.rank if incident.line else None, step=step, count=incident.count)

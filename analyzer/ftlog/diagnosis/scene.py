@@ -1,9 +1,9 @@
 """What a rule gets to look at."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ftlog.diagnosis.findings import Evidence
 from ftlog.diagnosis.phases import phase_of
@@ -21,6 +21,7 @@ _MAX_EVIDENCE_CHARS = 1200
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 # Stands for the class of an exception that the log ends before.
 CUT_OFF = "<cut-off>"
+Derived = TypeVar("Derived")
 
 
 class RunLog:
@@ -31,21 +32,40 @@ class RunLog:
     ) -> None:
         self.lines = [(line, fold(line.text)) for line in lines]
         self.asserts = tuple(asserts)
-        self.metrics = tuple(step for each in ending for step in each.metrics)
-        self.first_metrics = next((each.first_metrics for each in reversed(ending) if each.metrics), [])
+        self.losses = [series for each in ending for series in each.losses]
         self.watchdog = [line for each in ending for line in each.watchdog]
         self.records: dict[int, tuple[Record, str]] = {
             rank: (record, each.source) for each in ending for rank, record in each.records.items()
         }
         self.folded = "\n".join(folded for _, folded in self.lines)
         self._found: dict[str, list[tuple[Line, dict[str, str]]]] = {}
+        self._derived: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, derive: Callable[[], Derived]) -> Derived:
+        """What follows from the log alone is worked out once, and not for each of its errors or ranks."""
+        if key not in self._derived:
+            self._derived[key] = derive()
+        return cast(Derived, self._derived[key])
+
+    def holding(self, literal: str) -> list[tuple[Line, str]]:
+        """The lines whose folded text holds this."""
+        return self.once(("holding", literal), lambda: [pair for pair in self.lines if literal in pair[1]])
 
     def find(self, phrase: Phrase) -> list[tuple[Line, dict[str, str]]]:
         if phrase.source not in self._found:
-            candidates = self.lines if phrase.literal in self.folded else ()
+            candidates = self.holding(phrase.literal) if phrase.literal in self.folded else ()
             matches = ((line, phrase.search(line.text.strip(), folded)) for line, folded in candidates)
             self._found[phrase.source] = [(line, values) for line, values in matches if values is not None]
         return self._found[phrase.source]
+
+    def find_in(self, source: str, phrase: Phrase) -> list[Line]:
+        def by_source() -> dict[str, list[Line]]:
+            lines: dict[str, list[Line]] = {}
+            for line, _ in self.find(phrase):
+                lines.setdefault(line.source, []).append(line)
+            return lines
+
+        return self.once(("by source", phrase.source), by_source).get(source, [])
 
 
 @dataclass(frozen=True)

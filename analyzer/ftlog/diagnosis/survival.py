@@ -1,8 +1,10 @@
 """Signs that a run outlived an error: it was only quoted, or it was caught and the run went on."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from ftlog.base.patterns import lazy
+from ftlog.diagnosis.handlers import Handler
 from ftlog.diagnosis.incidents import Incident
 from ftlog.sources.log.samples import is_sample, may_be_sample
 
@@ -16,6 +18,7 @@ _RECOVERY = lazy(
     r"halving|reducing (?:the )?batch|falling back)\b"
 )
 _GIVING_UP = lazy(r"(?i)\b(?:fail\w*|fatal|abort\w*|could not|unable to)\b|^[^\"']*\b(?:error|exception)\b(?! [\"'])")
+_LOGGED = lazy(r"^.{0,80}?\bINFO\b")
 _IN_A_STEP = lazy(r"\bloss =|backward\(|\bin forward\b|\.step\(|\bmodel\(|\b(?:train|training)_step\b")
 
 
@@ -53,6 +56,45 @@ def training_went_on(incident: Incident, exit_code: int | None) -> bool:
     return in_a_step and incident.first.metric_lines > 0 and log.is_complete
 
 
+@dataclass(frozen=True)
+class Ending:
+    """`has_finished`: any of the run's files shows that. `is_pythons`: no shell stood between the job and its status."""
+
+    exit_code: int | None
+    has_finished: bool
+    is_pythons: bool = False
+
+
+def was_caught(incident: Incident, ending: Ending) -> bool:
+    """Whether a job that came to its end had a handler for this exception."""
+    log, traceback = incident.transcript, incident.latest
+    if not (traceback and traceback.frames and traceback.exception) or ending.exit_code:
+        return False
+    if _logged_steps(incident) and _fell_silent(incident):
+        return False
+    if not ending.has_finished or (log.started and not log.is_complete):
+        # A loop that prints no total has only its status to show that it ended.
+        is_uncounted = log.started and not (log.bar or log.loop_counts)
+        return ending.exit_code == 0 and is_uncounted and Handler(incident).fits_a_start
+    handler = Handler(incident)
+    # Here the order of the lines does not count, since a job's two pipes are read in any order.
+    is_handled = ending.is_pythons or handler.fits_a_start or handler.logged_it
+    if ending.exit_code == 0 and is_handled and not (handler.gave_up or handler.lost_the_model):
+        return True
+    if not log.started:  # standard error, in a file of its own
+        return handler.logged_it and handler.was_starting
+    if incident.last.metric_lines or incident.last.bar_updates:
+        return handler.was_an_aside or (handler.logged_it and _has_logged_step(incident))
+    return handler.was_starting or (not handler.gave_up and _has_logged_step(incident))
+
+
+def _has_logged_step(incident: Incident) -> bool:
+    """A logger writes at once, so its steps below an error were taken after it."""
+    line = incident.latest.line if incident.latest else None
+    later = (step.line for step in incident.transcript.metrics if line and step.line.order > line.order)
+    return sum(bool(_LOGGED.search(each.text)) for each in later) >= STEPS_THAT_SHOW_LIFE
+
+
 def was_handled(incident: Incident) -> bool:
     """For a job that exited with 0. A shell can swallow the status, so a crash that ends the log or the training counts."""
     log, traceback = incident.transcript, incident.traceback
@@ -73,7 +115,9 @@ def was_handled(incident: Incident) -> bool:
             return False
         is_plain = log.is_complete and not _is_beside(incident, _GIVING_UP.search, 0, 0)
         return is_plain or _is_beside(incident, _RECOVERY.search, 0, _HANDLER_LINES)
-    left_training = any(frame.function == "train" for link in traceback.chain() for frame in link.frames)
+    left_training = any(
+        frame.function in ("train", "_run_trial") for link in traceback.chain() for frame in link.frames
+    )
     return bool(traceback.exception) and _goes_on(incident) and not left_training
 
 
@@ -104,7 +148,7 @@ def _goes_on(incident: Incident) -> bool:
 def _is_beside(incident: Incident, says: Callable[[str], object], before: int, after: int) -> bool:
     """Whether such a line stands just above or below the error's last occurrence."""
     log, line = incident.transcript, incident.line
-    traceback = next((seen.latest for seen in log.tracebacks if seen.event is incident.traceback), None)
+    traceback = incident.latest
     if not line:
         return False
     first = last = line.order

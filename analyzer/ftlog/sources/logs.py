@@ -14,7 +14,7 @@ from ftlog.sources.log.copy import LogCopy, Spool
 from ftlog.sources.log.exports import is_json_log
 from ftlog.sources.log.intake import MOST_UNPACKED_BYTES, Intake, Readable
 from ftlog.sources.log.scan import Scanner
-from ftlog.sources.log.source import EmptyLogError, Source
+from ftlog.sources.log.source import EmptyLogError, NoLogError, Source, hides_log
 from ftlog.sources.log.transcript import Transcript, read_transcript
 from ftlog.sources.script.text import ScriptText
 
@@ -64,19 +64,22 @@ class _Reader:
             except InputError as error:
                 if isinstance(error.__cause__, OSError):
                     raise
-                refusal = error if path == name else None  # an archive holds more than logs
-        notes, intake.notes = list(dict.fromkeys(intake.notes)), []
+                if path == name:
+                    refusal = error
+                elif hides_log(error, path.rpartition("/")[2]):  # an archive holds more than logs
+                    intake.unread.append(f"{error}.")
+        unread, intake.unread = list(dict.fromkeys(intake.unread)), []
         if len(self.transcripts) == before and intake.is_cut:
             self.transcripts.append(Transcript(name))
         if len(self.transcripts) > before:
-            self.transcripts[-1].notes += notes
+            self.transcripts[-1].unread += unread
             self.transcripts[-1].is_cut = intake.is_cut
-        elif notes:
-            raise InputError(f"{notes[0]} No log could be read; copy the archive again, or pass the plain log")
+        elif unread:
+            raise InputError(f"{unread[0]} No log could be read; copy the archive again, or pass the plain log")
         elif isinstance(refusal, EmptyLogError):
             self.empty.append(refusal)
         else:
-            raise refusal or InputError(f"{name} is an archive with no log in it; pass the text that the run printed")
+            raise refusal or NoLogError(f"{name} is an archive with no log in it; pass the text that the run printed")
 
     def _add(self, name: str, chunks: Iterator[bytes], is_member: bool) -> None:
         start, chunks = peek(chunks)
@@ -90,6 +93,7 @@ class _Reader:
             return
         copy = LogCopy(self._spool, source.line_numbers, source.notebook) if self._spool else None
         self.transcripts.append(read_transcript(source.chunks, source.name, self._scanner, source.line_numbers, copy))
+        self.transcripts[-1].unread += source.unread
         if source.notebook and not self.cells:
             try:
                 self.cells = ScriptText.of_notebook(source.name, source.notebook)

@@ -11,7 +11,8 @@ from typing import Any
 from ftlog.base.errors import InputError
 
 NOTEBOOK_START = re.compile(r'\ufeff?\s*\{\s*"(?:cells|nbformat|nbformat_minor|metadata)"\s*:')
-_HTML_TAG = re.compile(r"<[^<>]{0,400}>")
+# A table's rows and cells keep their tags, which tell the columns apart.
+_HTML_TAG = re.compile(r"<(?!/?t[rdh]\b)[^<>]{0,400}>")
 # Each line or value takes some 400 bytes, however short it is.
 _MAX_LINES = 500_000
 

@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
+from ftlog.sources.log.names import is_named_like_log
+
 _NEVER_LOGS = re.compile(
     r"\.(py|pyc|sh|md|ya?ml|toml|png|jpe?g|pdf|html|bin|pth?|ckpt|pkl|np[yz]|gguf|safetensors|model|arrow|parquet|"
-    r"wandb|jinja)$|tfevents|^\."
+    r"wandb|jinja)$|tfevents|^\.(?!\w.*\.(log|out|err)$)"
 )
-# PBS and Grid Engine name a log after its job, as in long_prompts.o4412.
-_LOG_NAME = re.compile(r"(?i)(?<![a-z])(?:logs?|out|err|stdout|stderr)(?![a-z])|\.[oe]\d+(?!\w)")
 _DATA_NAME = re.compile(
     r"(?i)(?<![a-z])(?:predictions?|preds|generations|generated|completions|samples|responses|answers|references|"
     r"hypotheses|prompts|vocab|merges)(?![a-z])"
@@ -34,7 +34,7 @@ def is_data(path: Path, folder: Path) -> bool:
     if not path.is_file():
         return False
     is_in_data = not _DATA_FOLDERS.isdisjoint(path.relative_to(folder).parts[1:-1])
-    if (is_in_data or _DATA_NAME.search(path.name)) and not _LOG_NAME.search(path.name):
+    if (is_in_data or _DATA_NAME.search(path.name)) and not is_named_like_log(path.name):
         return True
     if path.suffix.lower() not in _TABLES:
         return False

@@ -17,7 +17,7 @@ signs:
     printed_by: torch
     score: 72
     summary: *partitioned
-  - message: ["'status': '{:NOT_AVAILABLE|INFLIGHT}'", Cannot partition a param in flight]
+  - message: ["'status': 'NOT_AVAILABLE'", "'status': 'INFLIGHT'", Cannot partition a param in flight]
     printed_by: deepspeed
     score: 82
     summary: ZeRO-3 found a weight missing or still on its way

@@ -48,7 +48,7 @@ signs:
     summary: the rewards are {value}, so the model's log-probabilities are too
   - check: numerics.gradient_not_finite
     score: 75
-    summary: the gradient norm has been {value} for the last {steps} logged steps
+    summary: the gradient norm stays {value} to the end of the log
   - check: numerics.only_eval_loss_nan
     score: 55
     summary: the evaluation loss is NaN
@@ -57,8 +57,8 @@ signs:
     warning: true
     summary: the evaluation loss is NaN
 evidence:
-  # Weighs nothing: it makes the scanner keep these lines from the middle of a long log.
-  - log: [": nan", "loss=nan", "'loss': 0.0,", "0.000000"]
+  # Weighs nothing: it makes the scanner keep an evaluation's loss from the middle of a long log.
+  - log: [": nan", "loss=nan"]
   - setting: {training.fp16: true}
     weight: 3
     says: fp16 overflows above 65504

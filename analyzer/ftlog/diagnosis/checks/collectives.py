@@ -3,7 +3,7 @@
 import re
 
 from ftlog.diagnosis.findings import Evidence
-from ftlog.diagnosis.scene import Observation, Scene, cite_line
+from ftlog.diagnosis.scene import Observation, RunLog, Scene, cite_line
 from ftlog.run.collectives import Standstill, find_standstill, name_ranks
 from ftlog.sources.log.watchdog import watchdog_records
 
@@ -34,14 +34,19 @@ def open_call(scene: Scene) -> Observation | None:
 
 
 def _standstill(scene: Scene) -> tuple[Standstill, Observation] | None:
-    log = scene.log
+    found = scene.log.once(_standstill, lambda: _find_standstill(scene.log))
+    return found and (found[0], Observation(dict(found[1].values), list(found[1].evidence)))
+
+
+def _find_standstill(log: RunLog) -> tuple[Standstill, Observation] | None:
     cited = {
         rank: (record, Evidence(source, 1, f"rank {rank}'s last call: {record.calls[-1] if record.calls else 'none'}"))
         for rank, (record, source) in log.records.items()
     } or {rank: (record, cite_line(line)) for rank, (record, line) in watchdog_records(log.watchdog).items()}
     if not cited:
         return None
-    stated = max((int("".join(sizes)) for sizes in _WORLD_SIZE.findall(log.folded)), default=0)
+    stating = (text for word in ("nranks", "world") for _, text in log.holding(word))
+    stated = max((int("".join(sizes)) for text in stating for sizes in _WORLD_SIZE.findall(text)), default=0)
     named = {*cited, *(line.rank for line, _ in log.lines if line.rank is not None)}
     found = find_standstill({rank: record for rank, (record, _) in cited.items()}, max(stated, max(named) + 1))
     if not found or (found.unseen and len(named) == 1 and not (stated or log.records)):

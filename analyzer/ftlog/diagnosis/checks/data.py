@@ -45,7 +45,7 @@ def never_a_loss(scene: Scene) -> Observation | None:
 
 def nothing_learned(scene: Scene) -> Observation | None:
     """No step has a loss, and the gradient norm is always 0, which an overflow does not bring about."""
-    norms = {step.grad_norm for step in scene.log.metrics if step.grad_norm is not None}
+    norms = {step.grad_norm for series in scene.log.losses for step in series.steps if step.grad_norm is not None}
     return never_a_loss(scene) if norms == {0} else None
 
 

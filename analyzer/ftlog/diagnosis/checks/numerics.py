@@ -9,31 +9,27 @@ from ftlog.base.patterns import lazy
 from ftlog.diagnosis.findings import STARTS_HERE
 from ftlog.diagnosis.scene import Observation, Scene, cite_line
 from ftlog.sources.log.events import Line, Metrics
+from ftlog.sources.log.losses import IS, NUMBER
+from ftlog.sources.log.series import Form, Series, is_sound
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan\b|inf\b)"
-_IS = r"""['"]? *[:=] *['"]?(?:tensor\()?"""
-_ANY_LOSS = lazy(rf"loss{_IS}({_NUMBER})")
-_BARE_LOSS = lazy(rf"\W*(?:train(?:ing)?[_ ])?loss{_IS}({_NUMBER})")
-# What hand-written loops call the whole training loss. "best_loss" and "aux_loss" are something else.
-_WHOLE = r"(?:avg|avr|average|mean|running|total|step|batch|epoch|train|training|lm)"
-_NAMED_LOSS = lazy(
-    rf"(?:(?<![\w/])(?<!val )(?<!eval )(?<!validation )(?<!test )(?:{_WHOLE}[_/ .]){{1,3}}loss(?:_step|_epoch)?"
-    rf"(?:{_IS}| (?:at|for|in) (?:epoch|step) \d+ ?[-:=] )|tensor\((?=[^()]*grad_fn=<\w*loss))({_NUMBER})"
-)
-_EVAL_LOSS = lazy(rf"\b(?:eval|val|valid|validation)[_/ ]loss{_IS}({_NUMBER})")
-_RATE = lazy(rf"(?:learning_rate|\blr){_IS}({_NUMBER})")
-_TABLE_ROW = lazy(rf"[| ]*\d+[| ]+(\d+\.\d{{6}}|nan|inf|no log)(?:[| ]+({_NUMBER})(?:[| ].*)?|[| ]*)")
+_ANY_LOSS = lazy(rf"loss{IS}({NUMBER})")
+_MEAN_LOSS = lazy(rf"train_runtime.*train_loss{IS}({NUMBER})")
+_RATE = lazy(rf"(?:learning_rate|\blr){IS}({NUMBER})")
 _REINFORCEMENT = lazy(r"(?i)reward|(?<![a-z])kl(?![a-z])|clip_ratio|advantage|completion.{0,6}length")
 _NEW_SCALE = lazy(
     rf"(?:attempted loss scale: \S+ reducing to|(?:reducing|setting) loss scale to:?|dynamic loss scale from \S+ to)"
-    rf" ({_NUMBER})"
+    rf" ({NUMBER})"
 )
-_MEGATRON_SCALE = lazy(rf"\| loss scale: ({_NUMBER}) .*number of skipped iterations: (\d+)")
-_PREFERENCE = lazy(rf"(?<!eval_)rewards/margins{_IS}({_NUMBER})")
+_MEGATRON_SCALE = lazy(rf"\| loss scale: ({NUMBER}) .*number of skipped iterations: (\d+)")
 _RUNNING_SUM = lazy(r"(?i)(?:running|total|sum|summed|cumulative|accumulated) loss")
 _TRAINABLE = lazy(r"(?<!non-)trainable param(?:eter)?s ?[:=] ?(\d[\d,.]*)")
 
+# The surest first.
+_EXACT_FORMS: tuple[Form, ...] = ("step", "table", "bare")
+_FORMS: tuple[Form, ...] = (*_EXACT_FORMS, "bar", "named")
 _STEPS_THAT_LAST = 3
+# Of a long stretch of NaN losses only the ends are kept, so two such stretches cannot be compared.
+_ALWAYS_LASTS = 10
 # A scaler that starts at 2**16 has no room left after this many skipped steps.
 _SETTLING_STEPS = 16
 # A loss that was this small before it reads 0 has converged, and is only rounded.
@@ -47,13 +43,37 @@ _REAL_FALL = 0.8
 
 
 def loss_not_finite(scene: Scene) -> Observation | None:
-    """The last logged loss is NaN or infinite."""
-    steps = _steps(scene) or _named_losses(scene)
-    streak = _final_streak(steps, lambda step: not math.isfinite(step.loss))
-    if streak:
-        return _observed(steps, streak, streak[-1].loss)
-    totals = [step for step in scene.log.metrics[-1:] if not steps and not math.isfinite(step.loss)]
-    return _observed(totals, totals, totals[0].loss) if totals else None
+    """A rank's loss ends as NaN or infinite. Of several ranks and forms, the one that shows it first is cited."""
+    training = [series for series in scene.log.losses if series.form != "evaluation"]
+    by_source = [list(group) for _, group in groupby(training, lambda series: series.source)]
+    sound_forms = {series.form for series in training if is_sound(series.steps[-1])}
+    found = [
+        (series, streak)
+        for siblings in by_source
+        for series in siblings
+        if (streak := _final_streak(series.steps, lambda step: not math.isfinite(step.loss), _ALWAYS_LASTS))
+        # Against a rank or a surer form that ends well, one bad step says little.
+        and (len(streak) >= _STEPS_THAT_LAST or sound_forms.isdisjoint(_FORMS[: _FORMS.index(series.form) + 1]))
+        and not any(_outlives(other, series, streak) for other in siblings if other is not series)
+    ]
+    if found:
+        firsts = [min(group, key=lambda pair: pair[1][0].line.order) for _, group in groupby(found, _source_of)]
+        series, streak = min(firsts, key=lambda pair: pair[1][0].step or math.inf)
+        return _observed(series.steps, streak, streak[-1].loss)
+    closing = () if training else _lines(scene, "train_runtime")
+    means = [Metrics(float(mean[1]), None, line) for line, text in closing if (mean := _MEAN_LOSS.search(text))][-1:]
+    return _observed(means, means, means[0].loss) if means and not math.isfinite(means[0].loss) else None
+
+
+def _source_of(pair: tuple[Series, list[Metrics]]) -> str:
+    return pair[0].source
+
+
+def _outlives(other: Series, series: Series, streak: Sequence[Metrics]) -> bool:
+    """Whether later losses show that the weights are alive, as when only a mean or a skipped batch is NaN."""
+    since = streak[0 if other.rank == series.rank else -1].line.order
+    last = other.steps[-_STEPS_THAT_LAST:]
+    return len(last) == _STEPS_THAT_LAST and all(is_sound(step) and step.line.order > since for step in last)
 
 
 def loss_collapsed(scene: Scene) -> Observation | None:
@@ -93,7 +113,7 @@ def gradient_not_finite(scene: Scene) -> Observation | None:
 
 def loss_climbed(scene: Scene) -> Observation | None:
     """The loss ends far above where it began, and for more than one step."""
-    steps = _from_the_start(scene)
+    steps = _steps(scene)
     first = next((step for step in steps if 0 < step.loss < math.inf), None)
     if not first or _RUNNING_SUM.search(first.line.text) or _is_policy_gradient(scene, steps):
         return None
@@ -108,7 +128,7 @@ def loss_climbed(scene: Scene) -> Observation | None:
 
 def gradient_always_zero(scene: Scene) -> Observation | None:
     """There is a loss, and never a gradient. DeepSpeed can log a norm of 0 while it learns, so the loss must not fall."""
-    steps = [step for step in _from_the_start(scene) if step.grad_norm is not None]
+    steps = [step for step in _steps(scene) if step.grad_norm is not None]
     if len(steps) < _STEPS_THAT_LAST or any(step.grad_norm != 0 for step in steps) or _loss_fell(steps):
         return None
     if _is_policy_gradient(scene, steps) or not all(0 < step.loss < math.inf for step in steps):
@@ -119,7 +139,7 @@ def gradient_always_zero(scene: Scene) -> Observation | None:
 def none_trainable(scene: Scene) -> Observation | None:
     """No count of trainable parameters is above 0, and no step shows otherwise, as under ZeRO-3, which miscounts."""
     counts = [(line, found[1]) for line, text in _lines(scene, "trainable param") if (found := _TRAINABLE.search(text))]
-    steps = _from_the_start(scene)
+    steps = _steps(scene)
     if not counts or any(count.strip("0,.") for _, count in counts):
         return None
     if any(step.grad_norm for step in steps) or _loss_fell(steps):
@@ -132,9 +152,8 @@ def steps_logged(scene: Scene) -> Observation | None:
 
 
 def preference_not_finite(scene: Scene) -> Observation | None:
-    """DPO's reward margin ends as NaN. KTO, which logs no accuracy, has none in a batch of one kind of row."""
-    logged = ((step, _PREFERENCE.search(step.line.text)) for step in _steps(scene) if "accuracies" in step.line.text)
-    steps = [step._replace(loss=float(found[1])) for step, found in logged if found]
+    """DPO's reward margin ends as NaN."""
+    steps = [step._replace(loss=step.margin) for step in _steps(scene) if step.margin is not None]
     streak = _final_streak(steps, lambda step: not math.isfinite(step.loss))
     return _observed(steps, streak, streak[-1].loss) if streak else None
 
@@ -157,16 +176,15 @@ def no_gradient(scene: Scene) -> Observation | None:
 
 def eval_loss_nan(scene: Scene) -> Observation | None:
     """The last evaluation's loss is NaN."""
-    logged = [(line, found[1]) for line, text in _lines(scene, "loss") if (found := _EVAL_LOSS.search(text))]
-    logged = logged or [(line, row[2]) for line, row in _table(scene) if row[2]]
-    if not logged or not math.isnan(float(logged[-1][1])):
-        return None
-    return Observation({}, [cite_line(logged[-1][0], "the evaluation loss is NaN")])
+    lasts = [series.steps[-1] for series in scene.log.losses if series.form == "evaluation"]
+    last = next((step for step in lasts if math.isnan(step.loss)), None)
+    return Observation({}, [cite_line(last.line, "the evaluation loss is NaN")]) if last else None
 
 
 def only_eval_loss_nan(scene: Scene) -> Observation | None:
     """The evaluation loss is NaN, and no training loss shows that the model is sound."""
-    return None if _steps(scene) else eval_loss_nan(scene)
+    has_sound_end = any(series.form != "evaluation" and is_sound(series.steps[-1]) for series in scene.log.losses)
+    return None if has_sound_end or _steps(scene) else eval_loss_nan(scene)
 
 
 def scale_at_minimum(scene: Scene) -> Observation | None:
@@ -202,24 +220,18 @@ def _unsettled_scales(scene: Scene) -> list[tuple[Line, float]]:
         return []
     last = scales[-1][0]
     later = [step for step in _steps(scene) if step.line.source == last.source and step.line.order > last.order]
-    sound = [step for step in later if step.loss and math.isfinite(step.loss) and not _has_bad_gradient(step)]
+    sound = [step for step in later if is_sound(step) and not _has_bad_gradient(step)]
     return [] if len(sound) >= _STEPS_THAT_LAST else scales
 
 
 def _steps(scene: Scene) -> list[Metrics]:
-    """The logged steps, or else a notebook's table or bare losses. The closing summary holds a mean, and is no step."""
-    if scene.log.metrics:
-        return [step for step in scene.log.metrics if "train_runtime" not in step.line.text]
-    rows = [(line, row[1]) for line, row in _table(scene) if row[1] != "no log"]
-    rows = rows or [(line, found[1]) for line, text in _lines(scene, "loss") if (found := _BARE_LOSS.match(text))]
-    return [Metrics(float(loss), None, line) for line, loss in rows]
-
-
-def _from_the_start(scene: Scene) -> list[Metrics]:
-    """The run's first steps too, which a long log's last ones have pushed out."""
-    steps = _steps(scene)
-    earlier = (step for step in scene.log.first_metrics if steps and step not in scene.log.metrics)
-    return [*earlier, *steps]
+    """One rank's losses in the last file that has any. In bars and under other names they are too rounded to judge."""
+    for form in _EXACT_FORMS:
+        if found := [series for series in scene.log.losses if series.form == form]:
+            ranks = [series.steps for series in found if series.source == found[-1].source]
+            # In a pipeline, only the last stage has a loss.
+            return max(ranks, key=lambda steps: (len(steps) > 1, is_sound(steps[-1]), steps[-1].line.order))
+    return []
 
 
 def _loss_fell(steps: Sequence[Metrics]) -> bool:
@@ -230,37 +242,24 @@ def _loss_fell(steps: Sequence[Metrics]) -> bool:
 
 def _is_policy_gradient(scene: Scene, steps: Sequence[Metrics]) -> bool:
     """DPO logs rewards too, but its loss is an ordinary one."""
-    return _is_reinforcement(scene, steps) and not _PREFERENCE.search(steps[-1].line.text)
-
-
-def _named_losses(scene: Scene) -> list[Metrics]:
-    """Losses under a loop's own name for them. They are often rounded, so a 0 among them says nothing."""
-    named = ((line, _NAMED_LOSS.search(text)) for line, text in _lines(scene, "loss") if "train_runtime" not in text)
-    return [Metrics(float(found[1]), None, line) for line, found in named if found]
+    return _is_reinforcement(scene, steps) and "rewards/margins" not in steps[-1].line.text
 
 
 def _lines(scene: Scene, word: str) -> list[tuple[Line, str]]:
     """In the log's order, which folding repeats does not keep."""
-    return sorted((pair for pair in scene.log.lines if word in pair[1]), key=lambda pair: pair[0].order)
+    return sorted(scene.log.holding(word), key=lambda pair: pair[0].order)
 
 
-def _table(scene: Scene) -> list[tuple[Line, re.Match[str]]]:
-    """The rows under a notebook's "Training Loss" heading."""
-    headings = [
-        line for line, text in _lines(scene, "training loss") if text.lstrip("| ").startswith(("step", "epoch"))
-    ]
-    below = (pair for pair in _lines(scene, "") if pair[0].order > headings[-1].order) if headings else ()
-    return [(line, row) for line, text in below if (row := _TABLE_ROW.fullmatch(text))]
-
-
-def _final_streak(steps: Sequence[Metrics], is_bad: Callable[[Metrics], bool]) -> list[Metrics]:
-    """The bad steps that end the log, unless the run has already recovered from about as many."""
+def _final_streak(
+    steps: Sequence[Metrics], is_bad: Callable[[Metrics], bool], enough: float = math.inf
+) -> list[Metrics]:
+    """The bad steps that end the log. Short of `enough`, none if the run has already recovered from about as many."""
     groups = [(bad, list(group)) for bad, group in groupby(steps, is_bad)]
     if not groups or not groups[-1][0]:
         return []
     # The first steps say nothing about the rest: that is where a loss scaler settles.
     outlived = max((len(group) for bad, group in groups[1:-1] if bad), default=0)
-    return groups[-1][1] if len(groups[-1][1]) > 2 * outlived else []
+    return groups[-1][1] if len(groups[-1][1]) > 2 * outlived or len(groups[-1][1]) >= enough else []
 
 
 def _is_zero(step: Metrics) -> bool:
@@ -275,11 +274,12 @@ def _has_bad_gradient(step: Metrics) -> bool:
 def _is_reinforcement(scene: Scene, steps: Sequence[Metrics]) -> bool:
     if re.search("GRPO|PPO|RLOO", str(scene.settings.get("trainer.class"))):
         return True
-    texts = [step.line.text for step in steps] + [text for _, text in _lines(scene, "training loss")]
+    texts = [step.line.text for step in steps] + [series.heading for series in scene.log.losses]
     return any(_REINFORCEMENT.search(text) for text in texts)
 
 
 def _observed(steps: Sequence[Metrics], streak: Sequence[Metrics], value: float | None) -> Observation:
     evidence = [cite_line(step.line, "the last sound step") for step in steps[: -len(streak)][-1:]]
     evidence.append(cite_line(streak[0].line, STARTS_HERE if evidence else ""))
-    return Observation({"value": f"{value:g}", "steps": len(streak)}, [*evidence, cite_line(streak[-1].line)])
+    values = {"value": f"{value:g}", "steps": len(streak), "first_bad_step": streak[0].step}
+    return Observation(values, [*evidence, cite_line(streak[-1].line)])

@@ -123,8 +123,9 @@ def is_exception(scene: Scene) -> Observation | None:
 
 def last_complaint(scene: Scene) -> Observation | None:
     """The last line that a program marked as an error, other than a launcher's."""
-    lines = (line for line, _ in reversed(scene.log.lines) if line not in scene.message_lines)
-    line = next((line for line in lines if _COMPLAINT.search(line.text) and not _LAUNCHERS.search(line.text)), None)
+    lines = (line for line, _ in scene.log.lines if _COMPLAINT.search(line.text) and not _LAUNCHERS.search(line.text))
+    complaints = scene.log.once(last_complaint, lambda: list(lines))
+    line = next((line for line in reversed(complaints) if line not in scene.message_lines), None)
     return Observation({"complaint": line.text.strip()[:200]}, [cite_line(line)]) if line else None
 
 

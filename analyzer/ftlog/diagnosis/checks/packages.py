@@ -36,6 +36,7 @@ def launcher_has_other_python(scene: Scene) -> Observation | None:
     if not (found and found[1] and any(f"/{found[1]}/" in frame.path for frame in scene.frames)):
         return None
     lines = (
-        (line, re.search(r"of binary: (/usr/(?:local/)?bin/python[\d.]*)", line.text)) for line, _ in scene.log.lines
+        (line, re.search(r"of binary: (/usr/(?:local/)?bin/python[\d.]*)", line.text))
+        for line, _ in scene.log.holding("of binary: ")
     )
     return next((Observation({"python": binary[1]}, [cite_line(line)]) for line, binary in lines if binary), None)

@@ -22,7 +22,7 @@ from ftlog.diagnosis.rules.index import LiteralIndex, tables_of
 from ftlog.diagnosis.rules.rule import Clause, Condition, Rule
 from ftlog.diagnosis.scene import RunLog, Scene
 from ftlog.sources.log import facts
-from ftlog.sources.log.scan import Scanner
+from ftlog.sources.log.scan import Needle, Scanner
 from ftlog.sources.log.transcript import LITERALS
 
 BUILT_IN = Path(ftlog_rules.__file__).parent
@@ -122,11 +122,18 @@ class Library:
 
     @cached_property
     def scanner(self) -> Scanner:
-        literals = self._derived("literals", lambda: [literal for rule in self for literal in rule.literals()])
-        return Scanner(sorted({*LITERALS, *facts.LITERALS, *literals}))
+        needles = self._derived("needles", lambda: sorted({needle for rule in self for needle in rule.needles()}))
+        return Scanner(sorted({*LITERALS, *facts.LITERALS}), list(map(Needle._make, needles)), _matches)
 
     def _derived(self, name: str, make: Callable[[], Data]) -> Data:
         return cached(name, self._stamp, lambda: json.dumps(make()).encode(), json.loads) if self._stamp else make()
+
+
+_phrase = cache(Phrase)
+
+
+def _matches(phrase: str, text: str) -> bool:
+    return _phrase(phrase).search(text, text.lower()) is not None
 
 
 def rule_files(folder: Path) -> list[Path]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ftlog.diagnosis.phrases import Phrase
+from ftlog.sources.log.scan import Needle
 
 STAGES = ("initiates", "cascades", "tears-down")
 _FRAME_KEYS = ("frame", "deepest", "raised_in")
@@ -113,16 +114,22 @@ class Rule:
             for part in (clause, *clause.also):
                 yield from part.when.walk()
 
-    def literals(self) -> set[str]:
+    def needles(self) -> set[Needle]:
         """What the scanner must find for this rule. A traceback, with its message, is found by its own form."""
-        lines = (
-            phrase for when in self.conditions() for key in ("line", "log") for phrase in when.phrases.get(key, ())
-        )
         alone = (
             sign.when
             for sign in self.signs
             if not (sign.when.exceptions or set(_FRAME_KEYS) & sign.when.phrases.keys())
         )
+        wanted = [
+            *((when, key) for when in self.conditions() for key in ("line", "log")),
+            *((when, "message") for when in alone),
+        ]
         return {
-            phrase.literal for phrase in (*lines, *(each for when in alone for each in when.phrases.get("message", ())))
+            Needle(phrase.literal, " ".join(phrase.other_words), phrase.source, is_clue=key == "log")
+            for when, key in wanted
+            for phrase in when.phrases.get(key, ())
         }
+
+    def literals(self) -> set[str]:
+        return {needle.literal for needle in self.needles()}

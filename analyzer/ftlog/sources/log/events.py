@@ -124,8 +124,10 @@ class Progress:
 
 
 class Metrics(NamedTuple):
-    """A logged training step."""
+    """A logged training step. `margin` is that between DPO's rewards, and `step` counts from the run's start."""
 
     loss: float
     grad_norm: float | None
     line: Line
+    margin: float | None = None
+    step: int | None = None

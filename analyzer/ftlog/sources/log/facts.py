@@ -32,6 +32,8 @@ _VERSION = lazy(
     rf"(?i)(?<![\w/.-])`?({_LIBRARIES})`?(?:[ _]version\"?(?: \([\w?]+\))?: \"?|==|: | = | +| in \S+ \(|-)"
     r"((?:20)?\d{1,2}\.\d{1,3}\.\d{1,3}(?:\.?(?:dev|post|rc)\d+|\+\w+)?)(?![\w.-]*\.(?:whl|tar))"
 )
+_THREE_NUMBERS = lazy(r"\.\d{1,3}\.\d")
+_NOT_INSTALLED = lazy(r"(?i)requir(?!ement already)|install |uninstall|existing|[<>]=|removed|deprecat")
 _SMI_CARD = lazy(
     r"\|\s+\d{1,2}\s+((?:NVIDIA|Tesla|GeForce|Quadro|A100)\S*(?: \S+){0,4}?)(?:\.\.\.)?\s+(?:On|Off|WDDM|TCC)\s+\|"
 )
@@ -109,9 +111,7 @@ def _add_model(settings: Settings, line: Line) -> None:
 
 def _add_environment(settings: Settings, line: Line) -> None:
     text = line.text
-    if text.count(".") >= 2 and not re.search(
-        r"(?i)requir(?!ement already)|install |uninstall|existing|[<>]=|removed|deprecat", text
-    ):
+    if _THREE_NUMBERS.search(text) and not _NOT_INSTALLED.search(text):
         for library, version in _VERSION.findall(text):
             name = library.lower().replace("pytorch", "torch").replace("-", "_")
             settings.offer(f"environment.{name}", version, logged(line))

@@ -19,7 +19,8 @@ class Readable(Protocol):
 @dataclass
 class Intake:
     most_bytes: int
-    notes: list[str] = field(default_factory=list)
+    # A sentence for each log, or part of one, that was not read.
+    unread: list[str] = field(default_factory=list)
     is_cut: bool = False
     _bytes: int = 0
     _members: int = 0
@@ -39,9 +40,9 @@ class Intake:
 
     def cut(self, note: str) -> None:
         if not self.is_cut:
-            self.notes.append(note)
+            self.unread.append(note)
         self.is_cut = True
 
     def damaged(self, name: str) -> None:
         if not self.is_cut:  # a stream that was stopped at the limit looks damaged to the layers inside it
-            self.notes.append(f"{name} is cut short or damaged, and could not be unpacked to its end.")
+            self.unread.append(f"{name} is cut short or damaged, and could not be unpacked to its end.")

@@ -5,6 +5,7 @@ from ftlog.sources.log.events import Line, Metrics, Progress
 
 _BAR = lazy(r"\s*(?P<label>.{0,100}?):? *\d{1,3}%\|[^|]*\| *(?P<done>\d{1,12})/(?P<total>\d{1,12})")
 _NOTEBOOK_BAR = lazy(r"\s*(?P<label>)\[ *(?P<done>\d{1,12})/(?P<total>\d{1,12}) [\d:]+(?: < [\d:]+)?.*Epoch")
+_RICH_BAR = lazy(r"\s*(?P<label>Epoch \d+/-?\d+) +[━╸╺]+ +(?P<done>\d{1,12})/(?P<total>\d{1,12}) +\d+:\d\d")
 _PREPARATION = lazy(
     r"(?i)load|fetch|map|filter|generat|token|extract|resolv|saving|writing|cast|convert|pack|format|apply|truncat|"
     r"adding|group|process|pars|flatten|creat|comput|quantiz|materializ|shard|\.(json|bin|safetensors|txt|model)"
@@ -16,13 +17,13 @@ _GRAD_NORM = lazy(rf"""(?i)grad[_ ]norm['"]? ?[:=] ?['"]?(?:tensor\()?({_NUMBER}
 _TRAINERS_STEP = lazy(rf"\{{'loss': '?({_NUMBER})'?, 'grad_norm': '?({_NUMBER})'?, '(?:learning_rate|epoch)'")
 _COUNTER = lazy(r"(?i)(?:epoch|step|iter|batch|lr|learning_rate)\w*\W{1,4}\d")
 _PRINTING_CODE = lazy(r"\s*[\w.]*(?:print|info)\(")
-BAD_LOSSES = tuple(f"'loss': {value}" for value in ("nan", "'nan'", "inf", "'inf'", "0.0,", "'0',"))
-BAD_LOSSES += ("loss=nan", "loss: nan", "loss = nan", "loss nan", "tensor(nan")
 STARTED = ("***** Running training",)
 FINISHED = (
     "'train_runtime':", '"train_runtime":', "***** train metrics", "Training completed. Do not forget",
     "TrainOutput(global_step", "`Trainer.fit` stopped",
 )  # fmt: skip
+# Optuna's words after each trial. After "failed with value" it stops, unless it was told to catch that error.
+_TRIAL = lazy(r"\bTrial \d+ (finished with value|pruned\b|failed with value)")
 LAUNCHED = (
     "Setting OMP_NUM_THREADS environment variable",
     "The following values were not passed to `accelerate launch`",
@@ -32,7 +33,7 @@ LAUNCHED = (
 def parse_progress(line: Line) -> Progress | None:
     if "%|" not in line.text and "Epoch" not in line.text:
         return None
-    found = _BAR.match(line.text) or _NOTEBOOK_BAR.match(line.text)
+    found = _BAR.match(line.text) or _NOTEBOOK_BAR.match(line.text) or _RICH_BAR.match(line.text)
     return Progress(found["label"], int(found["done"]), int(found["total"]), line) if found else None
 
 
@@ -53,6 +54,12 @@ def parse_metrics(line: Line) -> Metrics | None:
 def shows_loss(line: Line) -> bool:
     """True for a loss of any name, and with no counter beside it."""
     return "oss" in line.text and bool(_ANY_LOSS.search(line.text))
+
+
+def trial_outcome(line: Line) -> str:
+    """How a trial of a search ended, if the line says so: finished, pruned or failed."""
+    found = _TRIAL.search(line.text) if "Trial " in line.text else None
+    return found[1].split()[0] if found else ""
 
 
 def announces(line: Line, signs: tuple[str, ...]) -> bool:

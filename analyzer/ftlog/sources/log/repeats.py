@@ -32,7 +32,7 @@ class Repeats:
         held: deque[tuple[Page, Counter[int]]] = deque()
         streak, left_out = 0, False
         for page in pages:
-            shapes = Counter(_shapes(page)) if page.number >= _FIRST_PAGES else None
+            shapes = Counter(_shapes(page)) if _may_repeat(page) else None
             streak = streak + 1 if shapes and shapes.keys() <= self._texts.keys() else 0
             if shapes and streak > _FIRST_PAGES:
                 held.append((page, shapes))
@@ -49,7 +49,7 @@ class Repeats:
             left_out = False
 
     def learn(self, page: Page, lines: list[Line]) -> None:
-        if page.number < _FIRST_PAGES:
+        if page.number < _FIRST_PAGES or page.is_excerpt:
             return
         if len(self._texts) > _MOST_SHAPES:
             self._texts.clear()
@@ -65,6 +65,10 @@ class Repeats:
         for shape, count in shapes.items():
             for text in self._texts.get(shape, ()):
                 self.counts[text] += count
+
+
+def _may_repeat(page: Page) -> bool:
+    return page.number >= _FIRST_PAGES and not page.is_excerpt and not page.has_turn
 
 
 def _shapes(page: Page) -> Iterator[int]:

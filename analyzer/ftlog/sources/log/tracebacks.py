@@ -11,6 +11,8 @@ from ftlog.sources.log.frames import parse_boxed_frame, parse_frame, with_marked
 _HEADER = lazy(r"Traceback \(most recent call last\)")
 _CHAIN = lazy(r"The above exception was the direct cause|During handling of the above exception")
 _BACKGROUND = lazy(r"Exception in thread|Exception ignored|--- Logging error|Error in (atexit|callback)")
+# Where a traceback starts that Python prints and ignores as it cleans up.
+_CLEAN_UP = ("_run_finalizers", "__del__", "_exitfunc", "_run_exitfuncs")
 # Printed under a logging error, or for `stack_info`: where a call came from, with no exception to follow.
 _CALL_STACK = ("Call stack:", "Stack (most recent call last):")
 _GROUP_RULE = lazy(r"(?P<opens>\+-)?\+-{16}(?: (?P<member>\d+|\.\.\.) -{16}|-{20})$")
@@ -165,7 +167,8 @@ class TracebackParser:
             return draft.wrapper or draft.cause
         line, *message = draft.message or [draft.first]
         cause = draft.cause if draft.cause and sum(1 for _ in draft.cause.chain()) < _MAX_CHAIN else None
-        background = draft.background or bool(cause and cause.background)
+        is_clean_up = any(frame.function in _CLEAN_UP for frame in draft.frames[:1])
+        background = draft.background or is_clean_up or bool(cause and cause.background)
         frames = (draft.orphan,) if draft.orphan else tuple(draft.frames)
         announced = "" if draft.exception else _exception_name(line.text.partition("Traceback")[0].strip(), True)
         result = Traceback(draft.exception, line, tuple(message), frames, cause, background, announced)

@@ -1,19 +1,22 @@
 """What is kept of one log: its events in order, with repeats folded."""
 
-from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
-from ftlog.sources.log import progress
+from ftlog.sources.log import progress, tables
 from ftlog.sources.log.copy import LogCopy
 from ftlog.sources.log.cuda import parse_kernel_assert
 from ftlog.sources.log.events import KernelAssert, Line, Metrics, Progress, Traceback
 from ftlog.sources.log.lines import Unwrapper
 from ftlog.sources.log.loops import CLOSING_WORDS, Loop
+from ftlog.sources.log.losses import Losses
+from ftlog.sources.log.redraws import thinned
 from ftlog.sources.log.repeats import Repeats, text_shape, without_digits
 from ftlog.sources.log.samples import is_sample
 from ftlog.sources.log.scan import HEAD_PAGES, Scanner
+from ftlog.sources.log.selection import select
+from ftlog.sources.log.series import Series
 from ftlog.sources.log.tracebacks import TracebackParser
 
 if TYPE_CHECKING:
@@ -21,14 +24,13 @@ if TYPE_CHECKING:
 
 # What the parsers need the scanner to find, whatever the rules ask for.
 LITERALS = (
-    "Traceback (most", 'File "', "File “", 'File \\"', "Error:", "Exception:", "KeyboardInterrupt", "-> ", "❱",
-    "AssertionError", "NotImplementedError", "the above exception",
-    *progress.BAD_LOSSES, *progress.STARTED, *progress.FINISHED, *progress.LAUNCHED, *CLOSING_WORDS,
+    "Traceback (most", 'File "', "File “", 'File \\"', "Error:", "Exception:", "KeyboardInterrupt", "❱",
+    "--> ", "\n-> ", "32m-> ", "tensor(nan", "AssertionError", "NotImplementedError", "the above exception",
+    *progress.STARTED, *progress.FINISHED, *progress.LAUNCHED, *CLOSING_WORDS, *tables.LITERALS,
 )  # fmt: skip
 MAX_LINES = 20_000
 MAX_TRACEBACKS = 400
 _MAX_CHARS = 6_000_000
-_MAX_METRICS, _FIRST_METRICS = 200, 20
 _MAX_STREAMS = 4096
 _EXACT_VARIANTS = 8
 _RANKS_IN_LOCKSTEP = 16
@@ -65,8 +67,8 @@ class Transcript:
     lines: list[Seen[Line]] = field(default_factory=list)
     tracebacks: list[Seen[Traceback]] = field(default_factory=list)
     asserts: list[KernelAssert] = field(default_factory=list)
-    metrics: deque[Metrics] = field(default_factory=lambda: deque(maxlen=_MAX_METRICS))
-    first_metrics: list[Metrics] = field(default_factory=list)
+    # Of the last run.
+    losses: list[Series] = field(default_factory=list)
     # Kept apart from `lines`, where the ranks' reports would be folded into one.
     watchdog: list[Line] = field(default_factory=list)
     # Of a flight recorder's dump: its rank, and that rank's collectives.
@@ -81,7 +83,14 @@ class Transcript:
     end: Moment = field(default_factory=Moment)
     last_line: Line | None = None
     notes: list[str] = field(default_factory=list)
+    # A sentence for each log or part of one, here or packed with this one, that could not be read.
+    unread: list[str] = field(default_factory=list)
     copy: LogCopy | None = None
+
+    @property
+    def metrics(self) -> list[Metrics]:
+        """The training losses that are kept, of every rank and form."""
+        return [step for series in self.losses if series.form != "evaluation" for step in series.steps]
 
     @property
     def is_complete(self) -> bool:
@@ -98,11 +107,11 @@ def read_transcript(
     """`line_numbers` gives each line its place in the file, where that is not its place in the chunks."""
     unwrapper, recorder = Unwrapper(source), _Recorder(source, scanner)
     repeats, expected, lockstep_pages = Repeats(), 0, 0
-    for page, after_repeats in repeats.select(scanner.select(chunks, copy.add if copy else None)):
-        if page.number != expected:
+    for page, after_repeats in repeats.select(select(scanner, chunks, copy.add if copy else None)):
+        if page.number != expected or page.is_excerpt:
             recorder.skip(after_repeats)
-        expected = page.number + 1
-        lines = list(unwrapper.lines(page))
+        expected = -1 if page.is_excerpt else page.number + 1
+        lines = list(unwrapper.lines(page._replace(data=thinned(page.data))))
         cited = lines
         if line_numbers is not None:
             cited = [line._replace(number=line_numbers[line.number - 1], printed_as=line.number) for line in lines]
@@ -138,8 +147,9 @@ class _Recorder:
         self._variants: dict[str, int] = {}
         self._open_at: dict[str, Moment] = {}
         self._position = self._run = self._bar_updates = self._metric_lines = self._kept_chars = 0
-        self._run_ended = self._in_lockstep = False
-        self._loop = Loop()
+        self._bar_updates_at_stop = 0
+        self._run_ended = self._in_lockstep = self._has_result = self._is_between_trials = False
+        self._loop, self._losses = Loop(), Losses()
 
     def add(self, line: Line, in_head: bool) -> None:
         self._position += 1
@@ -149,8 +159,7 @@ class _Recorder:
         if bar := progress.parse_progress(line):
             parser.end_message()
             self._add_progress(bar)
-            if "loss" in line.text:  # hand-written loops show it in the bar
-                self._add_line(line)
+            self._losses.add_bar(bar)
             return
         if kernel_assert := parse_kernel_assert(line):
             parser.end_message()
@@ -175,6 +184,7 @@ class _Recorder:
     def skip(self, were_repeats: bool) -> None:
         """Pages were left out. Where ranks print in lockstep, these hold the same line from further ranks."""
         self._loop.skip()
+        self._losses.skip()
         if self.ranks_in_stack + sum(parser.echoes for parser in self._parsers.values()) >= _RANKS_IN_LOCKSTEP:
             self._in_lockstep = True
         else:
@@ -193,7 +203,10 @@ class _Recorder:
         bar, loop = self._result.bar, self._loop
         # A bar that is wiped at its end never shows its last step, but the loop's counter then follows it.
         bar_waits = bar and bar.done < bar.total and (bar.line.order > loop.line_order or not loop.has_counter)
+        # One that a loop breaks out of is drawn once more.
+        bar_waits = bar_waits and not (loop.has_stopped_early and self._bar_updates - self._bar_updates_at_stop <= 1)
         self._result.loop_counts, self._result.loop_finished = loop.has_counter, loop.is_finished and not bar_waits
+        self._result.losses = self._losses.series()
         self._result.lines = list(self._lines.values())
         self._result.tracebacks = sorted(self._tracebacks.values(), key=lambda seen: seen.first.position)
         self._result.end = self._now()
@@ -215,10 +228,8 @@ class _Recorder:
         if self._run_ended:
             self._run, self._run_ended = self._run + 1, False
             self._result.bar = None
-            self._result.metrics.clear()
-            self._result.first_metrics.clear()
             self._result.watchdog.clear()
-            self._loop = Loop()
+            self._loop, self._losses = Loop(), Losses()
 
     def _add_progress(self, bar: Progress) -> None:
         result, last = self._result, self._result.bar
@@ -243,25 +254,39 @@ class _Recorder:
         is_step, is_trainers = False, line.text.startswith(("{'loss'", "{'eval_")) and "'step'" not in line.text
         if not is_trainers and "oss" in line.text and is_sample(line.text):
             return
-        if metrics := progress.parse_metrics(line):
-            result.metrics.append(metrics)
-            if len(result.first_metrics) < _FIRST_METRICS:
-                result.first_metrics.append(metrics)
-        elif ("Watchdog caught" in line.text or "ast enqueued" in line.text) and len(result.watchdog) < MAX_LINES:
+        metrics = progress.parse_metrics(line)
+        self._losses.add(line, metrics)
+        if ("Watchdog caught" in line.text or "ast enqueued" in line.text) and len(result.watchdog) < MAX_LINES:
             result.watchdog.append(line)
         if not is_trainers:
-            is_step = self._loop.add(line, has_loss=progress.shows_loss(line))
+            is_step = self._loop.add(line, progress.shows_loss(line), has_bar=bool(result.bar))
+            if self._loop.line_order == line.order:
+                self._bar_updates_at_stop = self._bar_updates
         elif self._loop.line_order:
             self._loop = Loop()  # Trainer announces its own end
         if metrics or is_step:
             self._metric_lines += 1
             result.started = True
-        if progress.announces(line, progress.FINISHED):
+            self._begin_trial()
+        if outcome := progress.trial_outcome(line):
+            self._end_trial(outcome)
+        elif progress.announces(line, progress.FINISHED):
             result.finished, self._run_ended = self._now(), True
         elif progress.announces(line, progress.STARTED + progress.LAUNCHED):
             self._begin_run()
             result.finished, self._loop = None, Loop()
             result.started = progress.announces(line, progress.STARTED)
+
+    def _begin_trial(self) -> None:
+        if self._is_between_trials:
+            self._result.finished, self._is_between_trials = None, False
+
+    def _end_trial(self, outcome: str) -> None:
+        """A search may end after any trial, and has done its work if one of them gave a result."""
+        self._has_result |= outcome != "failed"
+        if self._has_result:
+            self._result.finished, self._result.bar, self._is_between_trials = self._now(), None, True
+            self._loop, self._losses = Loop(), Losses()
 
     def _add_line(self, line: Line) -> bool:
         if len(self._lines) >= MAX_LINES or self._kept_chars > _MAX_CHARS:

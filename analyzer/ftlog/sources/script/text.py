@@ -44,6 +44,7 @@ class ScriptText:
     lines: Sequence[str]
     numbers: Sequence[int] = ()
     cells: Mapping[int, int] = field(default_factory=dict, compare=False)
+    notebook: Notebook | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of_text(cls, source: str, text: str) -> "ScriptText":
@@ -54,7 +55,7 @@ class ScriptText:
     def of_notebook(cls, source: str, notebook: Notebook) -> "ScriptText":
         lines = [line for _, line in notebook.code]
         _refuse_large(source, "\n".join(lines))
-        return cls(source, lines, [number for number, _ in notebook.code], notebook.cells)
+        return cls(source, lines, [number for number, _ in notebook.code], notebook.cells, notebook)
 
     @classmethod
     def of_file(cls, path: Path) -> "ScriptText":
