@@ -56,7 +56,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         result = Path(scratch, "result")
         watch = ["run", "--record", f"{scratch}/box", "--stall", "600", "--"]
-        subprocess.run([*FTLOG, *watch, sys.executable, __file__, str(result)], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([*FTLOG, *watch, sys.executable, __file__, str(result)], check=True, capture_output=True)
         keeping, thread, step = map(float, result.read_text().split())
     print(
         f"A step takes {step * 1e3:.0f} ms. Keeping its batch takes {keeping * 1e6:.0f} us, and the thread {thread * 1e6:.0f} us."

@@ -267,7 +267,7 @@ def test_markdown_and_the_saved_file_are_the_command_lines(visit, client, tmp_pa
 def test_a_saved_report_of_a_job_shows_its_markup_as_text(browser):
     job = ["echo", "WeirdError: </pre><img src=x><script>1</script>"]
     page = browser.new_page()
-    page.set_content(ftlog_command("run", "--format", "html", "--", *job)[1].partition("\n")[2])
+    page.set_content(ftlog_command("run", "--format", "html", "--", *job)[2].partition("\n")[2])
     expect(page.locator(".listing mark")).to_have_text(job[1])
     assert page.locator("img, script").count() == 0
 

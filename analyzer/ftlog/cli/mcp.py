@@ -12,5 +12,7 @@ def mcp(allow_rehearse: bool) -> None:
     try:
         from ftlog.agent.tools import create_server
     except ImportError:
-        raise CannotRunError("mcp needs the MCP SDK 2; run pip install '.[mcp]' in ftlog's source folder") from None
+        raise CannotRunError(
+            "mcp needs the MCP SDK 2; run pipx install --force '.[mcp]' in ftlog's source folder"
+        ) from None
     create_server(allow_rehearse).run()

@@ -32,7 +32,9 @@ def serve(
 ) -> None:
     """Serve the analyzer over HTTP, with a page at /."""
     if not all(map(importlib.util.find_spec, ("fastapi", "uvicorn", "httptools", "python_multipart"))):
-        raise CannotRunError("serve needs FastAPI and uvicorn; run pip install '.[serve]' in ftlog's source folder")
+        raise CannotRunError(
+            "serve needs FastAPI and uvicorn; run pipx install --force '.[serve]' in ftlog's source folder"
+        )
     import uvicorn
 
     from ftlog.service.connection import GRACE_SECONDS, Connection

@@ -35,7 +35,7 @@ def on_ray(work: Work[Result], batches: Sequence[Sequence[str]], address: str) -
     try:
         import ray
     except ImportError:
-        raise CannotRunError("--ray needs Ray; run pip install '.[ray]' in ftlog's source folder") from None
+        raise CannotRunError("--ray needs Ray; run pipx install --force '.[ray]' in ftlog's source folder") from None
     if address.startswith("ray://") and not find_spec("grpc"):
         raise CannotRunError("a ray:// address needs Ray's client; run pip install 'ray[client]'")
     try:

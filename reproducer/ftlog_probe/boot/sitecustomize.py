@@ -9,7 +9,7 @@ _HERE = os.path.dirname(os.path.abspath(__file__))
 _ANY_BOOT = (_HERE, os.path.join("ftlog_probe", "boot"))
 
 
-def _load(name: str, folders: list[str]) -> None:
+def _load(name: str, folders: "list[str]") -> None:  # quoted, since a job may start a Python before 3.9
     spec = importlib.machinery.PathFinder.find_spec(name, folders)
     if spec and spec.loader:
         sys.modules[name] = module = importlib.util.module_from_spec(spec)

@@ -63,11 +63,6 @@ class Project:
         return "".join(unified_diff(_read(path), text, _named("a", path), _named("b", path)) for path, text in changed)
 
 
-def files_used(command: Sequence[str], journal: Journal) -> list[Path]:
-    """The scripts, code and configs, also those outside the project."""
-    return [*map(Path, _shell_scripts(command, set())), *(Path(entry["path"]) for entry in journal.of_kind("source"))]
-
-
 def _named(side: str, path: str) -> str:
     return f"{side}/{path}" + "\t" * (" " in path)  # patch ends a name at a space, unless a tab follows
 
