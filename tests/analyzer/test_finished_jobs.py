@@ -30,6 +30,7 @@ CAUGHT = {
     "logged import": f"WARNING:root:apex is not installed\n{IMPORT}",
     "resume": f"2025-01-02 10:00:00 - WARNING - could not resume\n{RESUME}",
     "words below": f"{RESUME}Starting from scratch\n",
+    "words above": f"Could not resume:\n{RESUME}",
     "notice": f"ERROR:root:the webhook is down\n{NOTICE}",
 }
 
@@ -69,12 +70,13 @@ def test_pythons_own_status_shows_that_a_bare_traceback_was_caught():
         RESUME,
         f"WARNING:root:apex is not installed\n{NOTICE}",
         f"ERROR:root:could not finish\n{SAVE}",
+        f"Could not load the best model\n{RESUME}",
         f"ERROR:root:Training failed\n{NOTICE}",
         f"ERROR:root:oh no\n{raised('main()', 'KeyError: 3')}",
         f"ERROR:root:the webhook is down\n{NOTICE}{NOTICE}",
         raised("main()", "ModuleNotFoundError: No module named 'matplotlib'"),
     ],
-    ids=["bare", "load", "warning above", "save", "gives up", "whole job", "raised again", "late import"],
+    ids=["bare", "load", "warning above", "save", "best", "gives up", "whole job", "raised again", "late import"],
 )
 def test_a_crash_after_training_stays_wherever_the_buffered_steps_land(crash):
     assert report_of(crash + TRAINING).status == "failed"
@@ -84,6 +86,8 @@ def test_a_crash_after_training_stays_wherever_the_buffered_steps_land(crash):
 
 def test_an_error_after_the_end_needs_a_later_success():
     assert report_of(TRAINING + CAUGHT["notice"] + "Weights saved\n").status == "ok"
+    assert report_of(f"{TRAINING}WARNING:root:could not post\n{NOTICE}Weights saved\n").status == "ok"
+    assert report_of(f"{TRAINING}WARNING:root:could not post\n{NOTICE}Done\n").status == "failed"
     assert report_of(TRAINING + CAUGHT["notice"]).status == "failed"
     assert report_of(CUT_SHORT + CAUGHT["notice"] + "Weights saved\n").status == "failed"
 

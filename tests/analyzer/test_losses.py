@@ -134,6 +134,7 @@ def test_lightnings_rich_bar_is_read(wrap):
         "".join(tqdm(step, f"v_num=0, train_loss_epoch=nan.0, train_loss_step={sound(step)}") for step in range(1, 9)),
         "".join(tqdm(step, f"loss=nan, v_num=0, g_loss={sound(step)}") for step in range(1, 9)),
         "".join(tqdm(step, f"aux_loss=nan, best_loss=inf, loss={sound(step)}") for step in range(1, 9)),
+        "      train_loss_step: 0.4\n      train_loss_epoch: nan\n",
         tqdm(0, "loss=nan"),
         printed("tqdm", sound, 9) + "".join(tqdm(step, "loss=nan", "Validation: ") for step in range(1, 9)),
         tqdm(1, "loss=1.5") + "\nWARNING step 2: loss=nan, skipping\n" + printed("tqdm", sound, 9),
@@ -141,7 +142,18 @@ def test_lightnings_rich_bar_is_read(wrap):
         printed("counter", sound, 9) + "step 9 val loss: nan\n",
         "".join(f"[rank{rank}]: step {step} loss {rank * sound(step)}\n" for step in range(1, 9) for rank in (1, 0)),
     ],
-    ids=["epoch mean", "no loss returned", "terms", "placeholder", "validation", "skipped", "mean", "val", "pipeline"],
+    ids=[
+        "epoch mean",
+        "no loss returned",
+        "terms",
+        "wrapped",
+        "placeholder",
+        "validation",
+        "skipped",
+        "mean",
+        "val",
+        "pipeline",
+    ],
 )
 def test_a_nan_that_is_not_the_training_loss_fails_nothing(log):
     assert report_of(log.encode()).cause is None

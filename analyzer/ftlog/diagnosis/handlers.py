@@ -10,6 +10,7 @@ from ftlog.sources.log.events import Line
 
 _ERROR_RECORD = lazy(r"^.{0,80}?\b(?:ERROR|EXCEPTION)\b|^\W*E ?\d{4}[ -]")
 _RECORD = lazy(r"^.{0,80}?\b(?:WARN(?:ING)?|INFO|DEBUG)\b|^\W*[WI] ?\d{4}[ -]")
+_FAILED = lazy(r"(?i)\b(?:failed|could ?n.?t|cannot|unable to)\b")
 _TROUBLE = lazy(r"(?i)\b(?:fail\w*|could ?n.?t|can ?n?.?t|unable|error|exception|problem|unavailable|missing|not? )")
 _GOES_ON = lazy(
     r"(?i)\b(?:retry|retrying|trying again|skipp(?:ing|ed)|continuing|carrying on|ignor(?:ing|ed)|halving|"
@@ -20,7 +21,7 @@ _GIVES_UP = lazy(
     r"(?:train\w*|job|run|fine-?tuning) (?:has )?failed|(?:in|during) (?:the )?(?:train\w*|main))\b"
 )
 # What a job exists to do once it has trained. An error there is never taken for one before the first step.
-_RESULTS = lazy(r"(?i)(?<![a-z])(?:sav(?:e|ing)|export|merge|push|eval|predict|test|dump)")
+_RESULTS = lazy(r"(?i)(?<![a-z])(?:sav(?:e|ing)|export|merge|push|eval|predict|test|dump|best|final)")
 _SAVING = lazy(r"(?i)(?<![a-z])sav(?:e|ing)")
 _WHOLE_JOB = lazy(r"(?i)(?<![a-z_])(?:main|train\w*|run|fit|fire|cli|app)\(")
 _STARTING = lazy(r"(?i)import|resum|restor|checkpoint|ckpt|compile|login|(?<![a-z])(?:init|setup|load)")
@@ -39,7 +40,8 @@ class Handler:
         starts = (frame.line.order - 1 for link in traceback.chain() for frame in link.frames[:1])
         first, last = min(starts, default=traceback.line.order), traceback.line.order
         lines = (line for seen in incident.transcript.lines for line in (seen.event, seen.latest))
-        own = sorted({line for line in lines if line.stream == traceback.line.stream}, key=lambda line: line.order)
+        later = {line for line in lines if line.order >= first - 1 and line.stream == traceback.line.stream}
+        own = sorted(later, key=lambda line: line.order)
         self._above = next((line.text for line in own if line.order == first - 1), "")
         self._after = [line for line in own if line.order > last]
         self._beside = [self._above, *(line.text for line in self._after if line.order <= last + _NEAR_LINES)]
@@ -60,10 +62,14 @@ class Handler:
 
     @property
     def logged_it(self) -> bool:
-        """The line above is a logger's record of this error. A warning may also stand above a crash by chance."""
+        """The line above reports this error. A warning may also stand above a crash by chance."""
         above = self._above
-        is_about_it = bool(_ERROR_RECORD.search(above) or (_RECORD.search(above) and _TROUBLE.search(above)))
-        return not self.gave_up and (is_about_it or self.says_it_goes_on)
+        is_record = _ERROR_RECORD.search(above) or (_RECORD.search(above) and _TROUBLE.search(above))
+        return not self.gave_up and bool(is_record or self._names_a_failed_start or self.says_it_goes_on)
+
+    @property
+    def _names_a_failed_start(self) -> bool:
+        return bool(_FAILED.search(self._above) and _STARTING.search(self._above))
 
     @property
     def says_it_goes_on(self) -> bool:
@@ -81,7 +87,7 @@ class Handler:
     def fits_a_start(self) -> bool:
         """An import or a load, such as a job tries before its first step."""
         is_start_up = self._traceback.exception in _IMPORT_ERRORS or bool(_STARTING.search(self._code))
-        return is_start_up and not (self.gave_up or self.lost_results)
+        return (is_start_up or self._names_a_failed_start) and not (self.gave_up or self.lost_results)
 
     @property
     def was_starting(self) -> bool:
@@ -93,7 +99,12 @@ class Handler:
     @property
     def was_an_aside(self) -> bool:
         """The job logged the error, such as that of a notice that it could not send, and then reported its success."""
-        return self._is_surely_caught and not self.lost_results and any(map(_is_success, self._after[-_NEAR_LINES:]))
+        successes = [line.text for line in self._after[-_NEAR_LINES:] if _is_success(line)]
+        if self.lost_results or not successes:
+            return False
+        # A shell says "Done" after a crash too, but only the job says that it saved.
+        has_saved = any(map(_SAVING.search, successes))
+        return self._is_surely_caught or (has_saved and self.logged_it and bool(_FAILED.search(self._above)))
 
     @property
     def _is_surely_caught(self) -> bool:

@@ -46,6 +46,7 @@ class Losses:
         self._bar: Progress | None = None
         self._after_bar: Series | None = None
         self._last_text = ""
+        self._shows_step_loss = False
 
     def series(self) -> list[Series]:
         return list(self._series.values())
@@ -84,8 +85,10 @@ class Losses:
                 self._add_step(metrics, loss, text)
             elif found := _BARE.match(text):
                 self._add("bare", Metrics(float(found[1]), None, line), text)
-            elif found := _NAMED.search(text):
+            # Where a wrapped bar shows a mean too, the step's own loss has been read.
+            elif (found := _NAMED.search(text)) and not (self._shows_step_loss and "loss_epoch" in found[0]):
                 self._add("named", Metrics(float(found[1]), None, line), text)
+        self._shows_step_loss |= "loss_step" in text
 
     def _add_step(self, metrics: Metrics, loss: float, text: str) -> None:
         # KTO, which logs no accuracy, has no margin in a batch of one kind of row.
