@@ -69,8 +69,11 @@ _FIGURES = {
     Figures.BAD_MARGIN: rf"rewards/margins{_IS}{_NOT_FINITE}",
     Figures.BAR: r"%\|",
 }
-# Hyperscan's ids: 0 for any of the parsers' literals, each figure's bit, and then the needles.
-_FIRST_NEEDLE = max(_FIGURES) + 1
+# Without these, a page whose last bytes hold only sound steps needs no closer look at its figures.
+_NOT_FINITE_LITERALS = ("nan", *(f"inf{after}" for after in ",.]})'\" \t\r\n"))
+_SAMPLED_BYTES = 512
+# Hyperscan's ids.
+_SURE, _MAY_BE_NOT_FINITE, _FIRST_NEEDLE = range(3)
 
 
 class Hits(NamedTuple):
@@ -94,48 +97,58 @@ class Scanner:
         self._thread = threading.local()
 
     @cached_property
-    def _database(self) -> Any:
-        import hyperscan
-
-        def compiled() -> bytes:
-            patterns = [
-                *((0, _escaped(literal)) for literal in self._literals),
-                *((bit, pattern.encode()) for bit, pattern in _FIGURES.items()),
-                *enumerate((_escaped(needle.literal) for needle in self._needles), _FIRST_NEEDLE),
-            ]
-            database = hyperscan.Database()
-            database.compile(
-                [pattern for _, pattern in patterns],
-                ids=[number for number, _ in patterns],
-                flags=hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_SINGLEMATCH,
-            )
-            return hyperscan.dumpb(database)
-
-        literals = (*self._literals, *(needle.literal for needle in self._needles))
-        key = (os.stat(hyperscan.__file__).st_mtime_ns, _FIGURES, literals)
-        return cached("scanner", key, compiled, lambda data: hyperscan.loadb(data, hyperscan.HS_MODE_BLOCK))
+    def _databases(self) -> tuple[Any, Any]:
+        """Literals alone are found several times as fast as with patterns among them."""
+        literals = [
+            *((_SURE, literal) for literal in self._literals),
+            *((_MAY_BE_NOT_FINITE, literal) for literal in _NOT_FINITE_LITERALS),
+            *enumerate((needle.literal for needle in self._needles), _FIRST_NEEDLE),
+        ]
+        return _database("scanner", literals, is_literal=True), _database("figures", [*_FIGURES.items()], False)
 
     def scan(self, data: bytes) -> Hits:
-        if not hasattr(self._thread, "scratch"):
+        found = self._found(0, data)
+        figures = 0 if _MAY_BE_NOT_FINITE in found else sum(self._found(1, data[-_SAMPLED_BYTES:]))
+        if figures & Figures.ANY_LOSS != Figures.SOUND:
+            figures = sum(self._found(1, data))
+        elif not figures & Figures.BAR and b"%" in data and b"%|" in data:  # one byte is found far faster than two
+            figures |= Figures.BAR
+        needles = [self._needles[number - _FIRST_NEEDLE] for number in found if number >= _FIRST_NEEDLE]
+        return Hits(_SURE in found, figures, needles)
+
+    def _found(self, which: int, data: bytes) -> list[int]:
+        if not hasattr(self._thread, "scratches"):
             import hyperscan
 
-            self._thread.scratch = hyperscan.Scratch(self._database)
+            self._thread.scratches = [*map(hyperscan.Scratch, self._databases)]
         found: list[int] = []
-        self._database.scan(data, match_event_handler=_note, context=found, scratch=self._thread.scratch)
-        needles = [self._needles[number - _FIRST_NEEDLE] for number in found if number >= _FIRST_NEEDLE]
-        return Hits(0 in found, sum(_FIGURES.keys() & found), needles)
+        self._databases[which].scan(data, _note, 0, found, self._thread.scratches[which])
+        return found
 
     def finds(self, data: bytes) -> bool:
-        hits = self.scan(data)
-        return hits.is_sure or bool(hits.needles)
+        return any(number != _MAY_BE_NOT_FINITE for number in self._found(0, data))
 
 
 def _note(number: int, start: int, end: int, flags: int, found: Any) -> None:
     found.append(number)
 
 
-def _escaped(literal: str) -> bytes:
-    return b"".join(b"\\x%02x" % byte for byte in literal.encode())
+def _database(name: str, patterns: list[tuple[int, str]], is_literal: bool) -> Any:
+    """It reports each id once."""
+    import hyperscan
+
+    def compiled() -> bytes:
+        database = hyperscan.Database()
+        database.compile(
+            [pattern.encode() for _, pattern in patterns],
+            ids=[number for number, _ in patterns],
+            flags=hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_SINGLEMATCH,
+            literal=is_literal,
+        )
+        return hyperscan.dumpb(database)
+
+    key = (os.stat(hyperscan.__file__).st_mtime_ns, patterns)
+    return cached(name, key, compiled, lambda data: hyperscan.loadb(data, hyperscan.HS_MODE_BLOCK))
 
 
 def cut_pages(chunks: Iterable[bytes]) -> Iterator[Page]:

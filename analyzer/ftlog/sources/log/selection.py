@@ -19,13 +19,14 @@ _LINES_PER_CLUE = 32
 # A line that has a phrase's words and does not fit it may be wrapped, or have a prefix that is learnt only later.
 _DOUBTFUL_LINES = 2
 _LOSS = b"loss"
+# What stands in the lines that show how far training has come.
 _MARKS = {_LOSS: Figures.ANY_LOSS, b"%|": Figures.BAR}
 _LAST_STEPS = 4
 # A run that comes back from a loss of 0 this often, as GRPO does, has that for a normal value.
 _RECOVERIES_FROM_ZERO = 8
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class _Pick:
     """A page, and the places in it whose lines are wanted."""
 
@@ -34,11 +35,6 @@ class _Pick:
     figures: int
     places: list[int] = field(default_factory=list)
     has_turn: bool = False
-
-    @property
-    def marks(self) -> list[bytes]:
-        """What stands in those of its lines that show how far training has come."""
-        return [mark for mark, kinds in _MARKS.items() if self.figures & kinds]
 
     def add_lines(self, mark: bytes, last: int = 0) -> None:
         """All of them, or the `last` few."""
@@ -92,7 +88,9 @@ class _Selection:
             if self._waiting:
                 self._waiting[-1].is_whole = True
         if hits.figures & Figures.ANY_LOSS:
-            self._follow_losses(pick)
+            if not self._with_losses or self._with_losses.figures != hits.figures:
+                self._look_for_turn(pick)
+            self._with_losses = pick
         self._waiting.append(pick)
         return self._release(self._waiting.popleft()) if len(self._waiting) > TAIL_PAGES else []
 
@@ -122,7 +120,7 @@ class _Selection:
                     pick.places.append(place)
         return False
 
-    def _follow_losses(self, pick: _Pick) -> None:
+    def _look_for_turn(self, pick: _Pick) -> None:
         """Where the losses turn bad or recover, the steps on both sides are kept, so that the first bad one is known."""
         is_normal = pick.figures & Figures.ZERO and self._recoveries >= _RECOVERIES_FROM_ZERO
         state = Figures.state(pick.figures | (Figures.SOUND if is_normal else 0))
@@ -131,15 +129,16 @@ class _Selection:
             for each in filter(None, (self._with_losses, pick)):
                 each.add_lines(_LOSS)
                 each.has_turn = True
-        self._with_losses, self._state = pick, state
+        self._state = state
 
     def _release(self, pick: _Pick) -> list[Page]:
         if not (pick.is_whole or pick.places):
-            for mark in pick.marks:
-                self._passed[mark] = pick
+            for mark, kinds in _MARKS.items():
+                if pick.figures & kinds:
+                    self._passed[mark] = pick
             return []
         # The last steps before it show how far training came, however much other output lies between.
-        own = pick.marks
+        own = [mark for mark, kinds in _MARKS.items() if pick.figures & kinds]
         wanted = [(mark, each) for mark, each in self._passed.items() if each.has_turn or mark not in own]
         for mark, each in (*wanted, *((mark, pick) for mark in own)):
             each.add_last_steps(mark)
