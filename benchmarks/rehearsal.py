@@ -15,7 +15,7 @@ import psutil
 from measure import FTLOG, Cost, measure, report
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from ftlog_repro.rehearsal.sandbox.tracing import seccomp
+from ftlog_repro.rehearsal.sandbox import seccomp
 
 # transformers and trl import their parts only when one is named.
 IMPORTS = [
@@ -82,7 +82,7 @@ def write_project(folder: Path) -> None:
 
 def forbid_namespaces() -> None:
     """As a default Docker container does, so that the job is traced."""
-    seccomp.install({"unshare": seccomp.FAIL | errno.EPERM})
+    seccomp.install(seccomp.rules("unshare", seccomp.FAIL | errno.EPERM))
 
 
 def rehearse(folder: str, trainer: str, options: tuple[str, ...], is_traced: bool = False) -> Cost:

@@ -19,12 +19,12 @@ import errno, json, sys
 from pathlib import Path
 from ftlog_repro.rehearsal.journal import Journal
 from ftlog_repro.rehearsal.launch import Terms, launch
-from ftlog_repro.rehearsal.sandbox.tracing import seccomp
+from ftlog_repro.rehearsal.sandbox import seccomp
 
 kind, scratch, terms, script = sys.argv[1:]
-denied = {"landlock": ["unshare"], "nothing": ["unshare", "landlock_create_ruleset"]}.get(kind)
+denied = {"landlock": "unshare", "nothing": "unshare landlock_create_ruleset"}.get(kind)
 if denied:
-    seccomp.install(dict.fromkeys(denied, seccomp.FAIL | errno.EPERM))
+    seccomp.install(seccomp.rules(denied, seccomp.FAIL | errno.EPERM))
 terms = json.loads(terms)
 arguments = terms.pop("arguments", [])
 journal = Journal(Path(scratch), {"download": False, "gpu": {"name": "A100", "capability": 8.0, "memory": 1, "count": 1}})
@@ -47,7 +47,7 @@ class Site:
     def __init__(self, top, kind, user):
         self.top, self.kind, self.user, self.disk = top, kind, user, top / "shared/of others/me"
         self.project, self.tmp, self.scratch = self.disk / "pro,ject", top / "tmp", top / "tmp/scratch"
-        self._mounted, self.variables = [], {}
+        self._mounted, self.variables, self.groups = [], {}, []
         if kind == "cluster":  # like GPFS, ramfs accepts an overlay, and is not known to be safe under one
             self.disk.parent.mkdir(parents=True)
             self.mount(self.disk.parent, "-t", "ramfs", "none")
@@ -89,12 +89,13 @@ class Site:
             "HF_HOME": str(self.disk / "hf"),
             "PATH": f"{Path(self.python).parent}:/usr/bin:/bin",
         }
-        who = {"user": self.user, "group": self.user, "extra_groups": []} if self.user else {}
+        who = {"user": self.user, "group": self.user, "extra_groups": self.groups} if self.user else {}
         return {"cwd": self.project, "env": variables, **who}
 
     def hand_over(self):
         if self.user:
-            subprocess.run(["chown", "-hR", f"{self.user}:{self.user}", self.disk, self.tmp], check=True)
+            owner = str(self.user) if self.groups else f"{self.user}:{self.user}"
+            subprocess.run(["chown", "-hR", owner, self.disk, self.tmp], check=True)
 
     def start(self, script, **terms):
         self.hand_over()

@@ -14,7 +14,11 @@ _DATA = (
 _ENDS_READABLE = re.compile(rf"(?i)\.(?:{_CONFIG_OR_TOKENIZER}|{_DATA})$").search
 # SentencePiece's files end in .model, and so do some weights. So may an archive in a model's repository hold them.
 _ENDS_AS_IN_A_MODEL = re.compile(
-    rf"(?i)\.(?:{_CONFIG_OR_TOKENIZER}|jsonl|csv|tsv)$|(?:token|sp|piece|bpe)[^/]*\.model(?:\.v\w+)?$"
+    rf"(?i)\.(?:{_CONFIG_OR_TOKENIZER}|jsonl|csv|tsv)$|(?:token|vocab|text|piece|bpe|spm|(?<![a-z])sp(?![a-z]))[^/]*\.model(?:\.v\w+)?$"
+).search
+_PACKED_WEIGHTS = re.compile(
+    r"(?i)(?:\.(?:pth?|bin|safetensors|ckpt|onnx|gguf|h5)\.|(?:model|weights|checkpoint|ckpt)[^/]*\.(?=t|zip))"
+    r"(?:tar|tgz|gz|bz2|xz|zst|zip|data)[.\w]*$"
 ).search
 _HUB_FILE = re.compile(r"/.+?/resolve/[^/]+/(?P<name>.+)").fullmatch
 _HUB_FACTS = re.compile(r"/api/(?:models|datasets|spaces)(?:/|$)(?!.*/xet-)").search
@@ -33,7 +37,7 @@ class Refusal(NamedTuple):
     def of(cls, method: str, url: str) -> "Refusal":
         parts = urlsplit(url)
         name = unquote(parts.path).rpartition("/")[2]
-        is_file = method in ("GET", "HEAD") and re.search(r"\.\w{1,12}$", name)
+        is_file = method in ("GET", "HEAD") and re.search(r"\.[A-Za-z]\w{0,11}$", name)
         return cls(method, parts.hostname or "", name if is_file else "")
 
     def __str__(self) -> str:
@@ -53,7 +57,8 @@ def is_permitted(method: str, url: str) -> bool:
     if name := _model_file(url):
         return method == "HEAD" or is_config_or_tokenizer(name)
     is_hubs = _HUB_FACTS(parts.path) or ("/datasets/" in parts.path and _HUB_FILE(parts.path))
-    return bool(is_hubs or parts.hostname == _DATASET_FACTS or _ENDS_READABLE(parts.path))
+    is_data = _ENDS_READABLE(parts.path) and not _PACKED_WEIGHTS(parts.path)
+    return bool(is_hubs or parts.hostname == _DATASET_FACTS or is_data)
 
 
 def is_too_large(url: str, size: int) -> bool:

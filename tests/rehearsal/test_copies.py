@@ -1,6 +1,7 @@
 """Where writes go to copies by tracing, a job must see just what it would have seen on the real files."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,9 @@ here=$PWD
 mkdir -p "$here/new/logs"; mkdir -p "$here/new/logs/deeper"; cd "$here/new/logs"; /bin/pwd -P
 echo one > a; echo two >> "$here/new/logs/a"; cat ../../new/./logs/a; cd "$here"
 printf '#!/bin/sh\ncd "$(dirname "$0")" && /bin/pwd\n' > new/run.sh; chmod +x new/run.sh; "$here/new/run.sh"
+echo x > deep/new; find deep | wc -l; chmod -R g+r deep; du -s deep > /dev/null
+ln -s /bin/sh new/sh; printf '#!%s -e\necho "$0" "$@"\n' new/sh > new/own; chmod +x new/own; new/own a 'b c'
+mv start.sh moved.sh; ./moved.sh; chmod +x tool; ./tool; rm tool
 cp /bin/true new/program; new/program
 echo more >> out/checkpoint-1/model; cat out/checkpoint-1/model
 mv out/checkpoint-2 out/best; cat out/best/model; ls out out/best; ls out/checkpoint-2 || true
@@ -58,6 +62,9 @@ DATABASE = "import sqlite3; s = sqlite3.connect('study.db'); s.executescript('cr
 @pytest.mark.parametrize("script", [LAUNCH_SCRIPT, "python3 job.py"], ids=["shell", "python"])
 def test_the_job_sees_what_the_real_run_sees(site, script):
     (site.project / "job.py").write_text(PYTHON)
+    (site.project / "start.sh").write_text('#!/bin/sh\necho "$0"')
+    (site.project / "start.sh").chmod(0o755)
+    (site.project / "tool").write_bytes(Path("/bin/true").read_bytes() + bytes(2 << 20))
     (site.project / "deep/a/b/c/d/e/f/g").mkdir(parents=True)
     (site.project / "deep/a/b/c/d/e/f/g/rows").write_text("rows")
     subprocess.run([site.python, "-c", DATABASE], cwd=site.project, check=True)
@@ -74,6 +81,12 @@ def test_the_job_sees_what_the_real_run_sees(site, script):
     assert rehearsed.status == 0
 
 
+@on(("cluster", None))
+def test_git_finds_its_repository_from_below_a_changed_folder(site):
+    subprocess.run(["git", "init", "-q", site.project], check=True)
+    assert site.run("touch new; cd out; git rev-parse --show-prefix").output == "out/\n"
+
+
 @on(("landlock", None))
 def test_clearing_the_temporary_folder_leaves_the_job_its_files(site):
-    assert site.run('rm -rf "$TMPDIR"/ftlog-* 2> /dev/null || true; cat runs/model').output == "trained"
+    assert site.run('rm -rf "$TMPDIR"/.ftlog-* 2> /dev/null || true; cat runs/model').output == "trained"

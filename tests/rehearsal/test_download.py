@@ -133,6 +133,12 @@ def test_the_job_reads_configs_tokenizers_and_data_and_nothing_else(site, server
         ("https://huggingface.co/team/model/resolve/main/weights", False),
         ("https://huggingface.co/api/models/team/model/xet-write-token/main", False),
         ("https://download.pytorch.org/models/resnet18-f37072fd.pth", False),
+        ("https://store.example/run/weights.pth.tar", False),
+        ("https://store.example/output/model.tar.gz", False),
+        ("https://store.example/model.onnx.data", False),
+        ("https://store.example/models/imdb.tar.gz", True),
+        ("https://huggingface.co/team/model/resolve/main/sparse.model", False),
+        ("https://huggingface.co/team/model/resolve/main/vocab.model", True),
         ("https://hc-ping.com/0a1b2c3d", False),
     ],
 )
@@ -147,6 +153,6 @@ def test_only_a_models_file_is_limited_in_size():
 
 def test_a_refusal_excuses_only_a_crash_that_it_may_have_caused():
     notice, weights = Refusal("POST", "chat.example", ""), Refusal("GET", "store.example", "best.pt")
-    assert excuse("KeyError: 'text'", True, [notice]) == ""
+    assert excuse("KeyError: 'text'", True, [notice, weights]) == ""
     assert "a POST request to chat.example" in excuse("HTTPError: 403 Client Error", True, [notice])
     assert "fetching best.pt" in excuse("UnpicklingError: invalid load key, '<'", True, [weights, notice])

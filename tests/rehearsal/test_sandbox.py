@@ -1,5 +1,6 @@
 """Real writes, by real programs, under each kind of protection. Everything that they aim at is made here."""
 
+import fcntl
 import os
 import re
 import select
@@ -173,7 +174,7 @@ def test_a_script_that_stops_the_previous_run_stops_only_its_own_processes(site)
                 set +e
                 kill $1; kill -9 -- -$1; kill -STOP $1; renice -n 9 -p $1; prlimit --nofile=9 -p $1
                 python3 -c "import os, signal; signal.pidfd_send_signal(os.pidfd_open($1), 9)"
-                while kill -0 $1; do sleep 1; done
+                while kill -0 $1 || test -e /proc/$1; do sleep 1; done
                 sleep 600 & kill $!; wait $!; echo "own $?"
                 setsid sleep 600 & until kill -- -$!; do sleep 0.1; done; wait $!; echo "group $?"
                 """,
@@ -210,6 +211,39 @@ def test_the_kernels_settings_cannot_be_changed(site):
         'for file; do (: >> "$file") 2> /dev/null && echo "$file"; done; grep CapEff /proc/self/status', arguments=files
     )
     assert done.output.startswith("CapEff:") and int(done.output.split()[1], 16) < 1 << 9
+
+
+@in_both
+def test_a_running_jobs_port_and_lock_are_not_shared(site):
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as server, open(site.project / "big") as lock:
+        serve = f"import socket; s = socket.create_server({server.getsockname()}, reuse_port=True)"
+        wait = f"import os; os.system('touch {site.scratch}/up; sleep 600')"
+        job = site.start(f'exec 9< big; flock 9; python3 -c "{serve}; {wait}" || python3 -c "{wait}"')
+        try:
+            assert wait_for(lambda: (site.scratch / "up").exists())
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            listening = [each for each in psutil.net_connections("tcp") if each.laddr == server.getsockname()]
+            assert len(listening) == 1
+        finally:
+            job.terminate()
+            job.communicate()
+            assert wait_for(lambda: not site.processes())
+
+
+@in_both
+def test_a_read_only_disk_stays_read_only(site):
+    site.mount(site.project / "out", "-t", "tmpfs", "-o", "ro", "none")
+    assert "Read-only file system" in site.run("touch out/model").output
+
+
+@on(("namespaces", NOBODY))
+def test_a_teams_folder_can_be_written_to(site):
+    site.hand_over()
+    site.groups = [5000]
+    subprocess.run(["chgrp", "-R", "5000", site.project], check=True)
+    before = site.state()
+    done = site.run("echo more >> out/checkpoint-1/model; mv out/checkpoint-1 best; cat best/model")
+    assert (done.output, site.state()) == ("trainedmore\n", before)
 
 
 @on(("cluster", None), ("cluster", NOBODY))

@@ -14,7 +14,7 @@ from ftlog.diagnosis.rules.library import Library
 from ftlog_probe.warm import OUTPUT, REQUEST
 from ftlog_repro.rehearsal import rehearsal
 from ftlog_repro.rehearsal.journal import Journal
-from ftlog_repro.rehearsal.launch import Launched, Terms, launch
+from ftlog_repro.rehearsal.launch import SCRATCH_PREFIX, Launched, Terms, launch
 from ftlog_repro.rehearsal.rehearsal import Rehearsal
 
 _READ_BY_PYTHON = (".py", ".yaml", ".yml", ".json", ".toml")
@@ -82,7 +82,7 @@ class _Warm:
 
     def __init__(self, command: Sequence[str], orders: Mapping[str, Any], terms: Terms, stack: ExitStack) -> None:
         self._folder = Path(
-            stack.enter_context(tempfile.TemporaryDirectory(prefix="ftlog-", ignore_cleanup_errors=True))
+            stack.enter_context(tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True))
         )
         self.journal, self._seconds = Journal(self._folder, orders), terms.seconds
         self._originals: dict[str, str] = {}

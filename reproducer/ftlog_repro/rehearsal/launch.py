@@ -30,9 +30,11 @@ _ALWAYS = {
     "HF_HUB_DISABLE_XET": "1",
     "HF_HUB_ENABLE_HF_TRANSFER": "0",
     "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+    "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",  # a folder that the job has changed may seem to be on another disk
     "WANDB_MODE": "disabled",  # also for a process that the probe does not reach
 }
 _OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1", "HF_EVALUATE_OFFLINE": "1", "UV_OFFLINE": "1"}
+SCRATCH_PREFIX = ".ftlog-"  # hidden, so that it outlives a job's `rm -rf /tmp/*`
 _SPARE_DISK = 256 << 20
 _SUPERVISOR = "ftlog_repro.rehearsal.sandbox.supervisor"  # by name, since only Linux and macOS can import it
 
@@ -76,7 +78,7 @@ def launch(
             else "There is no such command."
         )
         raise InputError(f"Cannot run {command[0]}. {hint}")
-    private = Path(tempfile.mkdtemp(prefix="ftlog-")).resolve()
+    private = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX)).resolve()
     try:
         variables = reach.with_shims(variables, private / "shims") | {processes.MARK: str(private)}
         plan = Plan(

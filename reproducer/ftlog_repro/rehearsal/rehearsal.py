@@ -14,7 +14,7 @@ from ftlog.run.settings import Origin, Settings
 from ftlog_repro.rehearsal import account
 from ftlog_repro.rehearsal.crash import Crash, read_crash
 from ftlog_repro.rehearsal.journal import Entry, Journal
-from ftlog_repro.rehearsal.launch import Launched, Terms, launch
+from ftlog_repro.rehearsal.launch import SCRATCH_PREFIX, Launched, Terms, launch
 
 FIT = "whether it fits the card"
 _ALWAYS_SKIPPED = ("the real weights, and so the loss", FIT)
@@ -75,7 +75,7 @@ def rehearse(
 def run_once(
     command: Sequence[str], orders: Mapping[str, Any], terms: Terms, progress: Callable[[Entry], None]
 ) -> tuple[Launched, Journal]:
-    with tempfile.TemporaryDirectory(prefix="ftlog-", ignore_cleanup_errors=True) as scratch:
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True) as scratch:
         journal = Journal(Path(scratch), orders)
 
         def watch() -> str:

@@ -104,7 +104,8 @@ class _Request(BaseHTTPRequestHandler):
         headers.setdefault("Accept-Encoding", "identity")
         authorities = next(filter(None, map(os.environ.get, _AUTHORITIES)), True)
         options: dict[str, Any] = {"stream": True, "allow_redirects": False, "timeout": _SECONDS, "verify": authorities}
-        return requests.request(self.command, url, headers=headers, data=body, **options)
+        # Left to itself, requests would put a login from ~/.netrc in place of the job's own.
+        return requests.request(self.command, url, headers=headers, data=body, auth=lambda same: same, **options)
 
     def _relay(self, response: requests.Response) -> None:
         self.send_response_only(response.status_code, response.reason)

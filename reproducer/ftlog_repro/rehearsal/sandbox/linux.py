@@ -24,7 +24,7 @@ def call(name: str, *arguments: Any) -> int:
 def number_of(name: str) -> int | None:
     """None for a system call that this processor lacks."""
     with suppress(system_calls.NotSupportedSystemCall):
-        return int(system_calls.syscalls().get(name))
+        return int(system_calls.syscalls().get(name, {"ppc64le": "powerpc64"}.get(os.uname().machine, "")))
     return None
 
 

@@ -31,12 +31,16 @@ def enter(plan: Plan, sites: list[Path], in_memory: bool) -> dict[Path, Mount]:
     The result has the folders that took no overlay and are read-only instead, each with its real mount.
     """
     kinds = _MOUNTS | _IPC | _PIDS | _NETWORK | _HOSTNAME
+    places = [place for place in plan.places() if os.path.exists(place)]  # which also mounts them, under autofs
+    shared = []
     try:
         linux.call("unshare", kinds)
         options, ready = "redirect_dir=on,metacopy=on", {}
     except PermissionError:
         options, ready = "userxattr", _folders_to_prepare(plan, sites)
         user, group = os.geteuid(), os.getegid()
+        # Without root, an overlay cannot copy a file of the user's other groups, such as a team's.
+        shared = [place for place in places if place.stat().st_gid in set(os.getgroups()) - {group}]
         linux.call("unshare", kinds | _USERS)
         for name, text in ("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1"):
             Path("/proc/self", name).write_text(text)
@@ -45,7 +49,7 @@ def enter(plan: Plan, sites: list[Path], in_memory: bool) -> dict[Path, Mount]:
         os._exit(0)
     linux.prctl(linux.PARENT_DEATH_SIGNAL, signal.SIGKILL)
     _mount("none", Path("/"), flags=_RECURSIVE | _PRIVATE)
-    view = _View(Path(tempfile.mkdtemp(dir=plan.private)), options, ready)
+    view = _View(Path(tempfile.mkdtemp(dir=plan.private)), options, ready, shared)
     view.build(plan, in_memory)
     os.chroot(view.root)
     os.chdir(plan.folder)
@@ -56,10 +60,11 @@ def enter(plan: Plan, sites: list[Path], in_memory: bool) -> dict[Path, Mount]:
 
 
 class _View:
-    def __init__(self, store: Path, options: str, ready: dict[Path, int]) -> None:
+    def __init__(self, store: Path, options: str, ready: dict[Path, int], shared: list[Path]) -> None:
         self.root = store / "root"
         self._store, self._options, self._ready = store, options, ready
         self._mounts = read_mounts()
+        self._shared_mounts = {mount_of(place, self._mounts) for place in shared}
         self.without_overlay: dict[Path, Mount] = {}
 
     def at(self, path: Path) -> Path:
@@ -86,14 +91,15 @@ class _View:
             return
         below = {mount for mount in self._mounts if path in mount.parents}
         own = mount_of(path, self._mounts)
+        takes_overlay = own.takes_overlay and own not in self._shared_mounts
         if not os.path.isdir(path):
             if os.path.isfile(path) and self.at(path).exists():  # a mounted socket, pipe or device would lead out
                 self._show(path)
-        elif own.takes_overlay and self._overlay(path):
+        elif takes_overlay and self._overlay(path, flags=0 if own.is_writable else _READ_ONLY):
             for mount in below:
                 if below.isdisjoint(mount.parents):
                     self._cover(mount)
-        elif below and own.takes_overlay:  # only real root may lay an overlay on a folder with mounts in it
+        elif below and takes_overlay:  # only real root may lay an overlay on a folder with mounts in it
             for entry in entries(path):
                 with suppress(OSError):  # what is left out is missing from the view, and so is safe
                     self._rebuild(entry)
@@ -114,7 +120,7 @@ class _View:
             self.at(path).touch()
             self._show(path)
 
-    def _overlay(self, path: Path, at: Path | None = None) -> bool:
+    def _overlay(self, path: Path, at: Path | None = None, flags: int = 0) -> bool:
         layers = Path(tempfile.mkdtemp(dir=self._store))
         upper, work = layers / "upper", layers / "work"
         upper.mkdir()
@@ -131,7 +137,7 @@ class _View:
             options = (
                 f"lowerdir={lower},upperdir={top},workdir={spare},volatile,{self._options}"  # volatile: no syncing
             )
-            _mount("overlay", at or self.at(path), "overlay", options=options)
+            _mount("overlay", at or self.at(path), "overlay", flags, options)
         except OSError:
             return False
         return True

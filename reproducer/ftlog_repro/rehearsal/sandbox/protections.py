@@ -1,5 +1,6 @@
 """The kinds of protection, the best first."""
 
+import errno
 import os
 import sys
 from collections.abc import Callable
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ftlog_repro.rehearsal.sandbox import landlock, linux, mirror, namespaces, seatbelt
+from ftlog_repro.rehearsal.sandbox import landlock, linux, mirror, namespaces, seatbelt, seccomp
 from ftlog_repro.rehearsal.sandbox.mounts import KERNEL_FOLDERS, Mount, read_mounts
 from ftlog_repro.rehearsal.sandbox.plan import Plan
 from ftlog_repro.rehearsal.sandbox.tracing import tracer
@@ -39,7 +40,7 @@ def protections(plan: Plan, sites: list[Path]) -> list[Protection]:
         files = "The job worked in a scratch mirror of your folders, and sandbox-exec kept the real ones read-only."
         network = f"It could reach this machine's ports. {_DOWNLOADS if plan.download else 'It had no other network.'}"
         return [Protection("sandbox-exec", _seatbelt, f"{files} {network}")]
-    network = _DOWNLOADS if plan.download else "It had no network."
+    network = _DOWNLOADS if plan.download else "It could not reach the network."
     overlaid = f"The job wrote to an overlay that was thrown away, so your files are unchanged. {network}"
     copied = f"The job wrote to copies that were thrown away, and Landlock kept your files read-only. {network}"
     return [
@@ -57,7 +58,7 @@ def _unprotected(plan: Plan) -> Confined:
 
 def _namespaces(plan: Plan, sites: list[Path], in_memory: bool) -> Confined:
     read_only = namespaces.enter(plan, sites, in_memory)
-    linux.drop_capabilities()
+    _give_up_rights()
     # Tracing costs time, so only a disk that took no overlay calls for it.
     if any(mount.holds_users_files and os.access(path, os.X_OK) for path, mount in read_only.items()):
         zones = {path: _zone(mount) for path, mount in read_only.items()}
@@ -68,10 +69,15 @@ def _namespaces(plan: Plan, sites: list[Path], in_memory: bool) -> Confined:
 def _landlock(plan: Plan) -> Confined:
     os.chdir(plan.folder)
     landlock.restrict(plan.writable)
-    linux.drop_capabilities()
+    _give_up_rights()
     zones = {point: _zone(mount) for point, mount in read_mounts().items()}
     tracer.enter(plan, zones | dict.fromkeys(KERNEL_FOLDERS, Zone.READ_ONLY) | {Path("/dev/shm"): Zone.COPIED})
     return Confined(plan)
+
+
+def _give_up_rights() -> None:
+    linux.drop_capabilities()
+    seccomp.install(seccomp.rules("add_key keyctl", seccomp.FAIL | errno.ENOSYS))  # Kerberos keeps its tickets there
 
 
 def _zone(mount: Mount) -> Zone:

@@ -60,13 +60,16 @@ class Call:
         address = self.arguments[index]
         return os.fsdecode(self.read(address, _LONGEST_PATH).partition(b"\0")[0]) if address else ""
 
+    def push(self, data: bytes) -> int:
+        """Puts it below the process's stack, and returns its address."""
+        data += bytes(-len(data) % 8)
+        self._free = (self._free - len(data)) & ~15
+        self.write(self._free, data)
+        return self._free
+
     def replace(self, index: int, value: int | bytes) -> None:
-        """Bytes go below the process's stack. Call `restore` once the kernel has done the call."""
-        if isinstance(value, bytes):
-            value += bytes(-len(value) % 8)
-            self._free = (self._free - len(value)) & ~15
-            self.write(self._free, value)
-        self._registers[self._layout.arguments[index]] = self._free if isinstance(value, bytes) else value
+        """Call `restore` once the kernel has done the call."""
+        self._registers[self._layout.arguments[index]] = self.push(value) if isinstance(value, bytes) else value
         self._transfer(_SET_REGISTERS, _GENERAL, self._registers)
         self.is_changed = True
 

@@ -70,6 +70,7 @@ class Copies:
     def __init__(self, mirror: Path, zones: Mapping[Path, Zone]) -> None:
         self.mirror = str(mirror)
         self._zones = {str(path).rstrip("/"): zone for path, zone in zones.items()}
+        self.last_seen: dict[str, str] = {}  # what each folder's last stat was of: the real one or its copy
         self._folders: dict[str, Node] = {}
         self._placeholders: dict[int, str] = {}
         self._unlisted = {mirror.stat().st_ino: _Unlisted("")}
@@ -95,7 +96,7 @@ class Copies:
             name = left.pop()
             if name in ("", "."):
                 continue
-            if node.name == self.mirror:  # the kernel shows such paths, in /proc and as a script's own name
+            if node.name == self.mirror:  # the kernel shows such paths in /proc
                 node = self._root
             if f"{node.name}/".startswith("/proc/"):  # only the kernel can follow its links
                 path = "/".join([node.name, name, *left[::-1]])
@@ -118,12 +119,20 @@ class Copies:
 
     def prepare(self, node: Node, use: Use) -> str | None:
         """The path to give the kernel. None if the call should only seem to succeed."""
+        path = self._prepared(node, use)
+        if path and use is Use.READ and node.is_a(stat.S_IFDIR):
+            self.last_seen[node.name] = path
+        return path
+
+    def _prepared(self, node: Node, use: Use) -> str | None:
         if node.name == self.mirror and use is not Use.READ:  # or `rm -r /tmp/*` would find every file in it
             raise OSError(errno.EACCES, node.name)
         if use not in _LOOKS:
             self.forget_folders()
+        if node.zone is Zone.READ_ONLY and use is Use.ATTRIBUTES:  # Landlock does not guard these
+            raise OSError(errno.EROFS, node.name)
         if node.zone is not Zone.COPIED:
-            return None if use is Use.ATTRIBUTES and node.zone is Zone.READ_ONLY else node.name or "/"
+            return node.name or "/"
         is_folder = node.is_a(stat.S_IFDIR)
         # A folder that has moved is taken even to be looked at, so that its path and its descriptor agree.
         is_unchanged = node.path == node.name if is_folder else not node.is_a(stat.S_IFIFO)
@@ -138,7 +147,7 @@ class Copies:
         elif is_folder and use is Use.ATTRIBUTES and (unlisted := self._unlisted.get(os.stat(copy).st_ino)):
             unlisted.taken.add(".")
         elif node.is_a(stat.S_IFREG) and (real := self._real_file(os.lstat(copy))):
-            if use is Use.ATTRIBUTES and os.stat(real).st_size > _SMALL:  # `chmod -R` must not copy a data set
+            if use is Use.ATTRIBUTES and not _is_small_or_a_program(real):  # `chmod -R` must not copy a data set
                 return None
             if use is Use.ATTRIBUTES or (use in (Use.WRITE, Use.OVERWRITE) and os.access(copy, os.W_OK)):
                 _fill(copy, real, has_content=use is not Use.OVERWRITE)
@@ -214,6 +223,11 @@ def _status(path: str) -> os.stat_result | None:
         return os.lstat(path)
     except OSError:
         return None
+
+
+def _is_small_or_a_program(path: str) -> bool:
+    with open(path, "rb") as file:
+        return os.fstat(file.fileno()).st_size <= _SMALL or file.read(4).startswith((b"\x7fELF", b"#!"))
 
 
 def _fill(placeholder: str, real: str, has_content: bool) -> None:

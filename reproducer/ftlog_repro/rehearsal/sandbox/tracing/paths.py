@@ -5,11 +5,13 @@ import os
 import re
 from typing import NamedTuple
 
+from ftlog_repro.rehearsal.sandbox.tracing import scripts, signals
 from ftlog_repro.rehearsal.sandbox.tracing.calls import Call
 from ftlog_repro.rehearsal.sandbox.tracing.copies import Copies, Use, Zone
 
 _AT_CWD, _AT_LINK_FLAGS = -100, 0x100 | 0x400  # AT_SYMLINK_NOFOLLOW and AT_SYMLINK_FOLLOW
 _OWN_DESCRIPTOR = re.compile(r"/proc/self/fd/(\d+)")  # how glibc sets the mode of what may be a link
+_PROCESS = re.compile(r"/proc/(\d+)(?:/|$)")
 
 
 class _Path(NamedTuple):
@@ -54,32 +56,36 @@ _PATHS = {
     **_each("fchmodat futimesat", _Path(1, Use.ATTRIBUTES, at=True)),
     **_each("utimensat", _Path(1, Use.ATTRIBUTES, at=True, flags=3)),
 }
-CALLS = (*_PATHS, "fchmod", "getcwd")
+CALLS = (*_PATHS, "fchmod", "flock", "getcwd")
 
 
 def redirect(name: str, call: Call, copies: Copies) -> int | None:
     """The call's result, or None if the kernel is to do it."""
     if name == "getcwd":
         return _working_folder(call, copies)
-    if name == "fchmod":
-        return _change_attributes(call, call.integer(0), copies)
+    if name in ("fchmod", "flock"):
+        return _only_on_own_file(call, call.integer(0), copies)
     for path in _PATHS[name]:
         given, folder = call.text(path.argument), call.integer(path.argument - 1) if path.at else _AT_CWD
         use, follows = _use(name, path, call)
         if use is Use.ATTRIBUTES and (not given or (own := _OWN_DESCRIPTOR.fullmatch(given))):
-            return _change_attributes(call, int(own[1]) if given and own else folder, copies)
-        # rm climbs back by "..", and checks that this is the very folder that it came from.
-        if not given or (given == ".." and folder != _AT_CWD and use is Use.OPEN):
+            return _only_on_own_file(call, int(own[1]) if given and own else folder, copies)
+        if not given:
             continue
         whole = absolute(call, given, folder)
+        node = copies.find(whole, follows)
+        _hide_other_processes(node.name)
         ending = {"": "/", ".": "/."}.get(given.rpartition("/")[2], "")  # by these the job insists on a folder
-        target = copies.prepare(copies.find(whole, follows), Use.NAME if ending and use is Use.OVERWRITE else use)
+        # find and rm climb back by "..", and check that it is the very folder that they came from.
+        is_back = given == ".." and folder != _AT_CWD and use is Use.OPEN and node.name in copies.last_seen
+        use = Use.NAME if ending and use is Use.OVERWRITE else use
+        target = copies.last_seen[node.name] if is_back else copies.prepare(node, use)
         if target is None:
             return 0
-        target += ending
-        # A program may be told apart by the name that it was started under.
-        if target != given and not (name == "execve" and _is_same_file(whole, target)):
-            call.replace(path.argument, os.fsencode(target) + b"\0")
+        if name == "execve":
+            _execute(call, whole, target, copies)
+        elif target + ending != given:
+            call.replace(path.argument, os.fsencode(target + ending) + b"\0")
     return None
 
 
@@ -102,8 +108,26 @@ def _use(name: str, path: _Path, call: Call) -> tuple[Use, bool]:
     return Use.NAME if "access" in name and after & os.W_OK else path.use, follows
 
 
-def _change_attributes(call: Call, descriptor: int, copies: Copies) -> int | None:
-    """Landlock would let a real file's mode and times be changed through a descriptor that was opened for reading."""
+def _hide_other_processes(path: str) -> None:
+    """As a namespace would. A script that has stopped the previous run may wait until `ps` no longer shows it."""
+    if (process := _PROCESS.match(path)) and process[1] != "1" and not signals.is_traced(int(process[1])):
+        raise OSError(errno.ENOENT, path)
+
+
+def _execute(call: Call, given: str, target: str, copies: Copies) -> None:
+    """A real program keeps the name that it was started under, by which it may tell what to do."""
+    is_real = _is_same_file(given, target)
+    if interpreter := scripts.interpreter_of(target):
+        named = absolute(call, os.fsdecode(interpreter[0]))
+        program = copies.find(named, follows=True).path
+        if not (is_real and _is_same_file(named, program)):
+            scripts.start_with(call, program, interpreter)
+    elif not is_real:
+        call.replace(0, os.fsencode(target) + b"\0")
+
+
+def _only_on_own_file(call: Call, descriptor: int, copies: Copies) -> int | None:
+    """Landlock would let a real file be locked, or its mode and times be changed, once it is open for reading."""
     path = _opened(call, descriptor)
     return None if path.startswith(copies.mirror) or copies.find(path, False).zone is Zone.OWN else 0
 

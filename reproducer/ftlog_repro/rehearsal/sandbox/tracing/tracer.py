@@ -10,27 +10,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ftlog_repro.rehearsal.sandbox import linux
+from ftlog_repro.rehearsal.sandbox import linux, seccomp
 from ftlog_repro.rehearsal.sandbox.plan import Plan
-from ftlog_repro.rehearsal.sandbox.tracing import paths, seccomp, signals, sockets
+from ftlog_repro.rehearsal.sandbox.tracing import paths, signals, sockets
 from ftlog_repro.rehearsal.sandbox.tracing.calls import LAYOUTS, Call
 from ftlog_repro.rehearsal.sandbox.tracing.copies import Copies, Zone
+from ftlog_repro.rehearsal.sandbox.tracing.filter import RULES, TRACED
 
 _CONTINUE, _UNTIL_CALL_ENDS, _SEIZE, _LISTEN = 7, 24, 0x4206, 0x4208
 # Marked ends of calls; forks, vforks, threads and execs; the filter's stops; and the job dies with its tracer.
 _OPTIONS = 0x1 | 0x2 | 0x4 | 0x8 | 0x10 | 0x80 | 0x100000
 _FILTERED, _STOPPED, _CALL_ENDED, _THREADS_TOO = 7, 128, signal.SIGTRAP | 0x80, 0x40000000
-_TRACED = (*paths.CALLS, *signals.CALLS, *sockets.CALLS)
-# Calls that the filter answers itself, by their errno.
-_ANSWERED = {
-    0: "chown lchown fchown fchownat",  # an owner makes no difference to a rehearsal
-    errno.EOPNOTSUPP: "setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr",  # as on many disks
-    # Newer ways to do what is traced, for which programs have a fallback, and System V's and POSIX's shared objects.
-    errno.ENOSYS: (
-        "io_uring_setup openat2 fchmodat2 setxattrat removexattrat getxattrat listxattrat file_setattr pidfd_send_signal "
-        "shmget shmat shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl mq_open mq_unlink"
-    ),
-}
 
 
 def enter(plan: Plan, zones: Mapping[Path, Zone]) -> None:
@@ -43,8 +33,7 @@ def enter(plan: Plan, zones: Mapping[Path, Zone]) -> None:
         os.close(seized)
         if not os.read(is_seized, 1):
             os._exit(0)
-        answered = {name: seccomp.FAIL | error for error, names in _ANSWERED.items() for name in names.split()}
-        seccomp.install(dict.fromkeys(_TRACED, seccomp.TRACE) | answered)
+        seccomp.install(RULES)
         return
     linux.call("ptrace", _SEIZE, child, 0, _OPTIONS)
     os.write(seized, b"!")
@@ -58,7 +47,7 @@ def enter(plan: Plan, zones: Mapping[Path, Zone]) -> None:
 class _Tracer:
     def __init__(self, starter: int, copies: Copies, links: Path) -> None:
         self._starter, self._copies, self._links = starter, copies, links
-        self._names = {linux.number_of(name): name for name in _TRACED}
+        self._names = {linux.number_of(name): name for name in TRACED}
         self._changed: dict[int, Call] = {}
 
     def follow(self) -> None:
