@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from ftlog.base.cache import cached
+from ftlog.base.patterns import lazy
 
 PAGE_BYTES = 16 << 10
 # The start holds banners, config dumps and a post's script; the end shows how far the run came.
@@ -69,11 +70,11 @@ _FIGURES = {
     Figures.BAD_MARGIN: rf"rewards/margins{_IS}{_NOT_FINITE}",
     Figures.BAR: r"%\|",
 }
-# Without these, a page whose last bytes hold only sound steps needs no closer look at its figures.
+# Without these, a page whose last loss is sound needs no closer look at its figures.
 _NOT_FINITE_LITERALS = ("nan", *(f"inf{after}" for after in ",.]})'\" \t\r\n"))
-_SAMPLED_BYTES = 512
+_SOUND_LOSS = lazy(f"(?i){_FIGURES[Figures.SOUND]}".encode())
 # Hyperscan's ids.
-_SURE, _MAY_BE_NOT_FINITE, _FIRST_NEEDLE = range(3)
+_SURE, _MAY_HAVE_LOSS, _MAY_BE_NOT_FINITE, _FIRST_NEEDLE = range(4)
 
 
 class Hits(NamedTuple):
@@ -101,6 +102,7 @@ class Scanner:
         """Literals alone are found several times as fast as with patterns among them."""
         literals = [
             *((_SURE, literal) for literal in self._literals),
+            (_MAY_HAVE_LOSS, "loss"),
             *((_MAY_BE_NOT_FINITE, literal) for literal in _NOT_FINITE_LITERALS),
             *enumerate((needle.literal for needle in self._needles), _FIRST_NEEDLE),
         ]
@@ -108,11 +110,12 @@ class Scanner:
 
     def scan(self, data: bytes) -> Hits:
         found = self._found(0, data)
-        figures = 0 if _MAY_BE_NOT_FINITE in found else sum(self._found(1, data[-_SAMPLED_BYTES:]))
-        if figures & Figures.ANY_LOSS != Figures.SOUND:
+        has_loss = _MAY_HAVE_LOSS in found
+        if has_loss and (_MAY_BE_NOT_FINITE in found or not _ends_soundly(data)):
             figures = sum(self._found(1, data))
-        elif not figures & Figures.BAR and b"%" in data and b"%|" in data:  # one byte is found far faster than two
-            figures |= Figures.BAR
+        else:
+            has_bar = b"%" in data and b"%|" in data  # one byte is found far faster than two
+            figures = (Figures.SOUND if has_loss else 0) | (Figures.BAR if has_bar else 0)
         needles = [self._needles[number - _FIRST_NEEDLE] for number in found if number >= _FIRST_NEEDLE]
         return Hits(_SURE in found, figures, needles)
 
@@ -126,7 +129,13 @@ class Scanner:
         return found
 
     def finds(self, data: bytes) -> bool:
-        return any(number != _MAY_BE_NOT_FINITE for number in self._found(0, data))
+        return any(number == _SURE or number >= _FIRST_NEEDLE for number in self._found(0, data))
+
+
+def _ends_soundly(data: bytes) -> bool:
+    last = data.rfind(b"oss")
+    # The first try is the usual form, with no word before "loss".
+    return bool(_SOUND_LOSS.match(data, last - 2) or _SOUND_LOSS.search(data, last - 12, last + 40))
 
 
 def _note(number: int, start: int, end: int, flags: int, found: Any) -> None:
@@ -155,7 +164,7 @@ def cut_pages(chunks: Iterable[bytes]) -> Iterator[Page]:
     line = 1
     for number, data in enumerate(_pieces(chunks)):
         yield Page(number, line, data)
-        line += len(data) - len(data.replace(b"\n", b""))  # four times as fast as count()
+        line += len(data) - len(data.replace(b"\n", b""))  # twice as fast as count()
 
 
 def _pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
