@@ -92,9 +92,7 @@ def diagnose(
     unread = [reason for transcript in transcripts for reason in transcript.unread]
     if unread and not report.cause:
         others = f" Likewise {len(unread) - 1:,} more." if unread[1:] else ""
-        raise InputError(
-            f"cannot tell: {unread[0]}{others} What was read shows no failure; pass the rest as plain text"
-        )
+        raise InputError(f"cannot tell: {unread[0]}{others} What could be read shows no failure.")
     return report
 
 

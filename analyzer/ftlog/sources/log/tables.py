@@ -1,4 +1,4 @@
-"""Tables of losses, as Trainer shows them in a notebook and fastai prints them: in HTML, Markdown or plain columns."""
+"""Tables of losses, as Trainer shows them in a notebook and fastai prints them: in HTML, Markdown, CSV or columns."""
 
 from typing import NamedTuple
 
@@ -16,11 +16,12 @@ _MOST_CELLS = 64
 _HTML = lazy(r"<(?P<row>/?tr)\b[^<>]*>|<t[dh]\b[^<>]*>(?P<cell>[^<]*)")
 _TWO_WORDS = lazy(r"(?i)\b(train|training|val|valid|validation|eval|no) (loss|log)\b")
 _COLUMNS = lazy(r"\s*[\t|│┃]\s*|\s{2,}")
+_FIELDS = lazy(r"[,; ]")
 _COUNTER = lazy(r"(?i)steps?|epoch|iter(?:ation)?")
 _TRAINING_LOSS = lazy(r"(?i)(?:train(?:ing)?[_/])?loss")
 _EVALUATION_LOSS = lazy(r"(?i)(?:val|valid|validation|eval)[_/]loss")
 # Only in lower case: pandas writes "NaN" where a value is merely missing.
-_LOSS = lazy(r"-?(?:\d+\.\d+(?:e[-+]?\d+)?|nan|inf)")
+_LOSS = lazy(r"-?(?:\d+\.\d+(?:[eE][-+]?\d+)?|nan|inf)")
 _COUNT = lazy(r"\d{1,12}(?:\.\d+)?")
 
 
@@ -48,12 +49,13 @@ class Table:
         text = line.text
         if "<t" in text or "</t" in text:
             return self._html_rows(line)
-        may_be_heading = "oss" in text and ":" not in text and "=" not in text
-        if not (may_be_heading or (self.heading and "oss" not in text)):
+        names_loss = "oss" in text or "OSS" in text
+        may_be_heading = names_loss and ":" not in text and "=" not in text
+        if not (may_be_heading or (self.heading and not names_loss)):
             return []
         text = _TWO_WORDS.sub(r"\1_\2", text).strip(" \t|│┃")
         cells = _COLUMNS.split(text)
-        return self._read(line, cells if cells[1:] else text.split())
+        return self._read(line, cells if cells[1:] else _FIELDS.split(text.replace('"', "")))
 
     def _html_rows(self, line: Line) -> list[Row]:
         rows: list[Row] = []
