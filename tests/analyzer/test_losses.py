@@ -182,6 +182,7 @@ TABLES = {
     "tabs": lambda rows: "".join("\t".join(cells) + "\n" for cells in rows),
     "columns": lambda rows: "".join("".join(f"{cell:<18}" for cell in cells) + "\n" for cells in rows),
     "csv": lambda rows: "".join(",".join(f'"{cell}"' for cell in cells) + "\n" for cells in rows),
+    "quoted tabs": lambda rows: "".join("\t".join(f'"{cell}"' for cell in cells) + "\n" for cells in rows),
     "markdown": lambda rows: "".join(f"| {' | '.join(cells)} |\n" for cells in rows),
 }
 

@@ -53,9 +53,9 @@ class Table:
         may_be_heading = names_loss and ":" not in text and "=" not in text
         if not (may_be_heading or (self.heading and not names_loss)):
             return []
-        text = _TWO_WORDS.sub(r"\1_\2", text).strip(" \t|│┃")
+        text = _TWO_WORDS.sub(r"\1_\2", text.replace('"', "")).strip(" \t|│┃")
         cells = _COLUMNS.split(text)
-        return self._read(line, cells if cells[1:] else _FIELDS.split(text.replace('"', "")))
+        return self._read(line, cells if cells[1:] else _FIELDS.split(text))
 
     def _html_rows(self, line: Line) -> list[Row]:
         rows: list[Row] = []
