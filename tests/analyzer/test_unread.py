@@ -3,7 +3,10 @@
 import gzip
 import io
 import json
+import os
 import random
+import subprocess
+import sys
 import tarfile
 import zipfile
 
@@ -153,3 +156,34 @@ def test_a_notebooks_saved_crash_yields_to_the_jobs_own_outcome(tmp_path):
     report = report_of(HEALTHY, script=crashed, exit_code=0)
     assert report.status == "ok" and "a.ipynb hold a failure" in report.notes[-1]
     assert "KeyError" in report_of(CRASH.replace(b"ZeroDivision", b"Key"), script=crashed).cause.summary
+
+
+def test_triage_is_no_success_beside_an_unreadable_run(tmp_path):
+    (tmp_path / "healthy.log").write_bytes(HEALTHY)
+    (tmp_path / "other.log").write_bytes(NOISE)
+    assert ftlog_command("triage", tmp_path, "--workers", "1")[0] == 2
+
+
+@pytest.mark.parametrize("output", [NOISE, gzip.compress(HEALTHY * 999)[:-20]], ids=["binary", "cut"])
+def test_run_says_when_only_the_status_was_read(output, tmp_path):
+    (tmp_path / "result").write_bytes(output)
+    command = [sys.executable, "-m", "ftlog", "run", "--format", "json", "--", "cat", tmp_path / "result"]
+    done = subprocess.run(command, capture_output=True)
+    assert (done.returncode, done.stdout) == (0, output)
+    assert "rests on its exit status" in json.loads(done.stderr)["notes"][0]
+
+
+def test_output_that_tee_passed_on_unread_is_not_ok(tmp_path):
+    os.mkfifo(script := tmp_path / "train.py")  # the analysis waits for it, while the output flows
+    command = [sys.executable, "-m", "ftlog", "analyze", "--tee", "--script", script]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as tee:
+        tee.stdin.write(HEALTHY + FILLER.encode() * 40 + CRASH)
+        tee.stdin.close()
+        script.write_text("print(1)")
+        assert b"cannot tell" in tee.stderr.read()
+    assert tee.returncode == 2
+
+
+def test_a_finished_job_whose_caught_traceback_comes_last_is_ok_under_run():
+    job = f"import traceback\nprint({HEALTHY.decode()!r})\ntry: raise ConnectionError('chat is down')\nexcept OSError: traceback.print_exc()"
+    assert "ok: no failure found" in ftlog_command("run", "--", sys.executable, "-c", job)[2]

@@ -68,6 +68,15 @@ def analyze(
     relay = streams.relay
     if relay and relay.lost_reader and relay.ends_with_reader:
         os._exit(_CLOSED_PIPE)
+    if relay and relay.notes and not report.cause:
+        raise InputError(f"cannot tell: {relay.notes[0]} What was read shows no failure.")
+    if (
+        script
+        and report.cause
+        and {item.source for item in report.cause.evidence} == {str(script)}
+        and script.suffix == ".ipynb"
+    ):
+        logs, script = (str(script),), None  # the failure to test is in its saved outputs
     notes = [*(relay.notes if relay else ()), *([INTERRUPTED] if streams.interrupted else [])]
     report = replace(report, notes=(*report.notes, *notes))
     case = case and place_for(case)

@@ -22,10 +22,11 @@ from ftlog.cli.reporting import deliver, report_options
 from ftlog.cli.shell_words import split_variables
 from ftlog.cli.stalls import StallWatch
 from ftlog.diagnosis.analysis import diagnose
-from ftlog.diagnosis.rules.library import load_library
+from ftlog.diagnosis.rules.library import Library, load_library
 from ftlog.sources.gather import given_model
 from ftlog.sources.installed import installed_for
 from ftlog.sources.log.commands import parse_flags
+from ftlog.sources.log.source import EmptyLogError
 from ftlog.sources.log.transcript import Transcript
 from ftlog.sources.logs import read_logs
 from ftlog.sources.probe.folder import CASE, ProbeFolder
@@ -96,17 +97,15 @@ def run(
         if recording:
             cleanup.callback(recording.release)
             recording.start()
-        transcript = Transcript(job.output.name)
         try:
-            with suppress(InputError):  # a job may print nothing, or no text
-                transcript = read_logs([job.output], library.scanner, keeps_text=output_format == "html")[0][0]
+            transcript = _read_output(job, library, keeps_text=output_format == "html")
         finally:
             status = job.wait()
         if status:
             given.merge(installed_for(command, transcript))
         if recording:
             given.merge(recording.seen())
-        report = diagnose([transcript], library, text, given, status, ignore, parse_flags(arguments))
+        report = diagnose([transcript], library, text, given, status, ignore, parse_flags(arguments), command=command)
         report = replace(report, notes=(*report.notes, *job.output.relay.notes, *notes))
         report = watch.close(report, library, ignore) if watch else report
         report = recording.close(report) if recording else report
@@ -120,6 +119,20 @@ def run(
     finally:  # the job's status matters more than its diagnosis
         cleanup.close()
         job.leave()
+
+
+def _read_output(job: Job, library: Library, keeps_text: bool) -> Transcript:
+    """A job's output may be its result and no log. Its status then decides alone, and the report says so."""
+    transcript, is_read = Transcript(job.output.name), False
+    try:
+        transcript = read_logs([job.output], library.scanner, keeps_text=keeps_text)[0][0]
+        is_read = not transcript.unread
+    except InputError as error:
+        is_read = isinstance(error, EmptyLogError)
+    if not is_read:
+        transcript.unread.clear()
+        transcript.notes.append("Not all of the job's output could be read as a log, so this rests on its exit status.")
+    return transcript
 
 
 def find_script(command: Sequence[str]) -> tuple[Path | None, Sequence[str]]:

@@ -40,7 +40,7 @@ def triage(
 ) -> None:
     """Group many runs by cause. Each file in DIR is a run, and so is each folder of rank logs.
 
-    Exits with 0 if none failed, 1 if one did, 2 for bad input.
+    Exits with 0 if none failed, 1 if one did, 2 for bad input or if none failed and one could not be read.
     """
     load_library(rule_folders).require(ignore)
     runs, skipped = find_runs(folder)
@@ -60,7 +60,7 @@ def triage(
                 summary.add(verdict)
             advance(len(verdicts))
     show_json(summary.to_dict()) if output_format == "json" else show(render_summary(summary.to_dict()))
-    if summary.counts["unreadable"] == len(runs):
+    if summary.counts["unreadable"] and not summary.counts["failed"]:  # what was not read may have failed
         sys.exit(2)
     sys.exit(1 if summary.counts["failed"] and not exit_zero else 0)
 
