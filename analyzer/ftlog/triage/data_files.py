@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from ftlog.sources.log.names import is_named_like_log
+from ftlog.sources.log.names import HIDDEN_AND_NO_LOG, is_named_like_log
 
 _NEVER_LOGS = re.compile(
     r"\.(py|pyc|sh|md|ya?ml|toml|png|jpe?g|pdf|html|bin|pth?|ckpt|pkl|np[yz]|gguf|safetensors|model|arrow|parquet|"
-    r"wandb|jinja)$|tfevents|^\.(?!\w.*\.(log|out|err)$)"
+    rf"wandb|jinja)$|tfevents|{HIDDEN_AND_NO_LOG}"
 )
 _DATA_NAME = re.compile(
     r"(?i)(?<![a-z])(?:predictions?|preds|generations|generated|completions|samples|responses|answers|references|"

@@ -107,7 +107,7 @@ def _threads(main: int, native: int) -> list[dict[str, Any]]:
         if (depth or ident == main) and len(found) < _MOST_THREADS:
             task = f"self/task/{natives[ident]}"
             counts = {"switches": _count(f"{task}/status", "ctxt_switches"), "written": _count(f"{task}/io", "wchar")}
-            found.append({"id": natives[ident], "is_main": ident == main, "stack": stack[:depth], **counts})
+            found.append({"id": natives[ident], "stack": stack[:depth], **counts})
     return found
 
 

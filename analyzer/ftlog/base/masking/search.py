@@ -3,15 +3,13 @@
 Time is linear in the text: a repeat in a pattern is either bounded, or followed by nothing that can fail.
 """
 
-import os
 import re
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
-from ftlog.base.cache import cached
 from ftlog.base.masking.lines import without_usual_prefixes
+from ftlog.base.multisearch import MultiSearch
 from ftlog.base.patterns import lazy
 
 Span = tuple[int, int]
@@ -42,7 +40,7 @@ def _as_bytes(text: str) -> bytes:
 class Search:
     def __init__(self, forms: Sequence[Form]) -> None:
         self._forms = forms
-        self._thread = threading.local()
+        self._hints = MultiSearch("masking", [*enumerate(form.hint for form in forms)])
 
     def spans(self, text: str) -> Iterator[Span]:
         """Where the secrets are. One that takes several lines has a span on each."""
@@ -64,28 +62,6 @@ class Search:
 
     def _hits(self, data: bytes) -> list[tuple[int, int]]:
         """Each hint's form, and the place of its last character."""
-        if not hasattr(self._thread, "scratch"):
-            import hyperscan
-
-            self._thread.scratch = hyperscan.Scratch(self._database)
         hits: list[tuple[int, int]] = []
-        self._database.scan(
-            data,
-            match_event_handler=lambda index, _, end, *__: hits.append((index, end - 1)),
-            scratch=self._thread.scratch,
-        )
+        self._hints.scan(data, lambda index, start, end, flags, found: found.append((index, end - 1)), hits)
         return hits
-
-    @cached_property
-    def _database(self) -> Any:
-        import hyperscan
-
-        hints = [form.hint.encode() for form in self._forms]
-
-        def made() -> bytes:
-            database = hyperscan.Database()
-            database.compile(hints, ids=list(range(len(hints))), flags=hyperscan.HS_FLAG_CASELESS)
-            return hyperscan.dumpb(database)
-
-        key = (os.stat(hyperscan.__file__).st_mtime_ns, *hints)
-        return cached("masking", key, made, lambda data: hyperscan.loadb(data, hyperscan.HS_MODE_BLOCK))

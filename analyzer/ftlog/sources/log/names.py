@@ -2,6 +2,7 @@
 
 import re
 
+HIDDEN_AND_NO_LOG = r"^\.(?!\w.*\.(log|out|err)$)"
 # PBS and Grid Engine name a log after its job, as in long_prompts.o4412.
 _LOG_NAME = re.compile(r"(?i)(?<![a-z])(?:logs?|out|err|stdout|stderr)(?![a-z])|\.[oe]\d+(?!\w)")
 _TEXT_NAME = re.compile(r"(?i)\.(?:txt|ipynb)(?![a-z])|^(?:output|console)$")

@@ -18,7 +18,7 @@ import filetype
 
 from ftlog.base.text import CHUNK_BYTES, as_file, peek
 from ftlog.sources.log.intake import Intake, Readable
-from ftlog.sources.log.names import is_lost_log
+from ftlog.sources.log.names import HIDDEN_AND_NO_LOG, is_lost_log
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -42,7 +42,7 @@ _DAMAGE = (
 # A checkpoint is itself a zip, and code and documents quote errors that never happened.
 _NOT_LOGS = re.compile(
     r"\.(py[ci]?|sh|md|rst|html|ya?ml|toml|jinja|bin|pth?|ckpt|distcp|safetensors|np[yz]|pkl|model|whl|xlsx|docx)$|"
-    r"^(vocab|merges|requirements)\.txt$|^\.(?!\w.*\.(log|out|err)$)",
+    rf"^(vocab|merges|requirements)\.txt$|{HIDDEN_AND_NO_LOG}",
     re.IGNORECASE,
 )
 

@@ -3,13 +3,10 @@
 Pages are cut by content alone, so the result never depends on how the stream was chunked.
 """
 
-import os
-import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
-from ftlog.base.cache import cached
+from ftlog.base.multisearch import MultiSearch
 from ftlog.base.patterns import lazy
 
 PAGE_BYTES = 16 << 10
@@ -94,42 +91,30 @@ class Scanner:
         needles: Sequence[Needle] = (),
         matches: Callable[[str, str], bool] = lambda phrase, text: True,
     ) -> None:
-        self._literals, self._needles, self.matches = literals, needles, matches
-        self._thread = threading.local()
-
-    @cached_property
-    def _databases(self) -> tuple[Any, Any]:
-        """Literals alone are found several times as fast as with patterns among them."""
-        literals = [
-            *((_SURE, literal) for literal in self._literals),
+        self._needles, self.matches = needles, matches
+        wanted = [
+            *((_SURE, literal) for literal in literals),
             (_MAY_HAVE_LOSS, "loss"),
             *((_MAY_BE_NOT_FINITE, literal) for literal in _NOT_FINITE_LITERALS),
-            *enumerate((needle.literal for needle in self._needles), _FIRST_NEEDLE),
+            *enumerate((needle.literal for needle in needles), _FIRST_NEEDLE),
         ]
-        return _database("scanner", literals, is_literal=True), _database("figures", [*_FIGURES.items()], False)
+        # Literals alone are found several times as fast as with patterns among them.
+        self._literals = MultiSearch("scanner", wanted, are_literal=True, once=True)
+        self._figures = MultiSearch("figures", [*_FIGURES.items()], once=True)
 
     def scan(self, data: bytes) -> Hits:
-        found = self._found(0, data)
+        found = _found(self._literals, data)
         has_loss = _MAY_HAVE_LOSS in found
         if has_loss and (_MAY_BE_NOT_FINITE in found or not _ends_soundly(data)):
-            figures = sum(self._found(1, data))
+            figures = sum(_found(self._figures, data))
         else:
             has_bar = b"%" in data and b"%|" in data  # one byte is found far faster than two
             figures = (Figures.SOUND if has_loss else 0) | (Figures.BAR if has_bar else 0)
         needles = [self._needles[number - _FIRST_NEEDLE] for number in found if number >= _FIRST_NEEDLE]
         return Hits(_SURE in found, figures, needles)
 
-    def _found(self, which: int, data: bytes) -> list[int]:
-        if not hasattr(self._thread, "scratches"):
-            import hyperscan
-
-            self._thread.scratches = [*map(hyperscan.Scratch, self._databases)]
-        found: list[int] = []
-        self._databases[which].scan(data, _note, 0, found, self._thread.scratches[which])
-        return found
-
     def finds(self, data: bytes) -> bool:
-        return any(number == _SURE or number >= _FIRST_NEEDLE for number in self._found(0, data))
+        return any(number == _SURE or number >= _FIRST_NEEDLE for number in _found(self._literals, data))
 
 
 def _ends_soundly(data: bytes) -> bool:
@@ -142,22 +127,10 @@ def _note(number: int, start: int, end: int, flags: int, found: Any) -> None:
     found.append(number)
 
 
-def _database(name: str, patterns: list[tuple[int, str]], is_literal: bool) -> Any:
-    """It reports each id once."""
-    import hyperscan
-
-    def compiled() -> bytes:
-        database = hyperscan.Database()
-        database.compile(
-            [pattern.encode() for _, pattern in patterns],
-            ids=[number for number, _ in patterns],
-            flags=hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_SINGLEMATCH,
-            literal=is_literal,
-        )
-        return hyperscan.dumpb(database)
-
-    key = (os.stat(hyperscan.__file__).st_mtime_ns, patterns)
-    return cached(name, key, compiled, lambda data: hyperscan.loadb(data, hyperscan.HS_MODE_BLOCK))
+def _found(search: MultiSearch, data: bytes) -> list[int]:
+    found: list[int] = []
+    search.scan(data, _note, found)
+    return found
 
 
 def cut_pages(chunks: Iterable[bytes]) -> Iterator[Page]:
