@@ -95,7 +95,7 @@ with pytest.raises(requests.RequestException):
     requests.get(f"{store}/broken.csv")
 with pytest.raises(Exception):
     hf_hub_download("team/model", "model.safetensors")
-for method, path in ("GET", "/bot1:secret/sendMessage?text=done"), ("GET", "/best.pt"), ("DELETE", "/rows.csv"):
+for method, path in ("GET", "/bot1:secret/sendMessage?text=done"), ("GET", "/hooks/k3J9x7Qm2Lp8Zr4T.send"), ("GET", "/best.pt"), ("DELETE", "/rows.csv"):
     assert requests.request(method, store + path).status_code == 403
 assert requests.post(f"{store}/api/repos/create", json={}).status_code == 403
 urlopen(Request(f"{store}/results.json", bytes(5 << 20), method="PUT"))

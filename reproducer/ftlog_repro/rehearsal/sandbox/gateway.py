@@ -17,6 +17,7 @@ from urllib.parse import urljoin, urlsplit
 import requests
 import trustme
 
+from ftlog.base.masking import MASK, mask
 from ftlog_probe import downloads
 
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy")
@@ -122,7 +123,8 @@ class _Request(BaseHTTPRequestHandler):
         self.wfile.write(b"0\r\n\r\n" * is_chunked)
 
     def _refuse(self, url: str, unread: int) -> None:
-        self.server.refused.append(downloads.Refusal.of(self.command, url))
+        # A webhook's key can look like a file's name, and only the whole address shows that it is a secret.
+        self.server.refused.append(downloads.Refusal.of(self.command, mask(url).replace(MASK, "")))
         while unread > 0 and (part := self.rfile.read(min(unread, 1 << 16))):  # or the client never hears why
             unread -= len(part)
         self.send_error(403, downloads.REFUSED)
