@@ -162,6 +162,7 @@ def test_triage_is_no_success_beside_an_unreadable_run(tmp_path):
     (tmp_path / "healthy.log").write_bytes(HEALTHY)
     (tmp_path / "other.log").write_bytes(NOISE)
     assert ftlog_command("triage", tmp_path, "--workers", "1")[0] == 2
+    assert ftlog_command("triage", tmp_path, "--workers", "1", "--exit-zero")[0] == 0
 
 
 @pytest.mark.parametrize("output", [NOISE, gzip.compress(HEALTHY * 999)[:-20]], ids=["binary", "cut"])

@@ -60,9 +60,10 @@ def triage(
                 summary.add(verdict)
             advance(len(verdicts))
     show_json(summary.to_dict()) if output_format == "json" else show(render_summary(summary.to_dict()))
-    if summary.counts["unreadable"] and not summary.counts["failed"]:  # what was not read may have failed
+    failed, unreadable = summary.counts["failed"], summary.counts["unreadable"]
+    if unreadable == len(runs):
         sys.exit(2)
-    sys.exit(1 if summary.counts["failed"] and not exit_zero else 0)
+    sys.exit(0 if exit_zero else 1 if failed else 2 if unreadable else 0)  # what was not read may have failed
 
 
 @contextmanager
