@@ -369,3 +369,9 @@ def test_a_slow_climb_is_held_against_the_start_of_a_long_log():
 
 def test_a_gradient_that_dies_out_was_not_always_zero():
     assert report_of(long_run(lambda step: 0.3, lambda step: 1.5 if step < 100 else 0.0)).cause is None
+
+
+def test_an_error_that_a_warning_only_supposes_is_none():
+    error = "CUDA error: invalid device function"
+    assert report_of(f"Two runtimes were found.\nIf you see `{error}`, remove one.\n").status == "ok"
+    assert report_of(f"The kernel failed with `{error}`.\n").status == "failed"

@@ -20,6 +20,8 @@ Kind = Literal["exception", "line", "quote", "run"]
 MAX_RUNS = 20
 _MAX_LINES_PER_PHRASE = 6
 _PARTED_BY_LINES = 120
+# A warning's advice names an error that has not happened.
+_ONLY_SUPPOSED = re.compile(r"\s*(?:If|In case|Should) you (?:get|see|encounter|hit|run into)\b")
 _NOT_AN_ERROR = re.compile(
     r"\b(?:WARNING|INFO|DEBUG)\b|[a-z]Warning:|^\W*(?:Warning\b|[WI] ?\d{3,4}[ -])|(?i:\bretrying\b|warnings\.warn)"
 )
@@ -134,6 +136,8 @@ def _of_lines(
             frames = _parted_frames(transcript, own[line].last) if kind == "quote" else ()
             # A warning is no failure, but it is the best clue to one whose own message is lost.
             is_harmless = not frames and _NOT_AN_ERROR.search(line.text)
+            if kind == "quote" and _ONLY_SUPPOSED.match(line.text):
+                continue
             if kind == "quote" and ((line.number, line.text.strip()) in in_exceptions or is_harmless):
                 continue
             ranked = _rank(library, [replace(base, line=line, outer_frames=frames)], partial(_looks_at, key))
