@@ -5,11 +5,11 @@ import sys
 
 from ftlog.diagnosis.rules.library import built_in
 from ftlog.run.settings import Change, Settings
-from ftlog_repro.rebuilt.attempts import Attempts
-from ftlog_repro.rebuilt.engines import usable_card
-from ftlog_repro.rebuilt.estimate import estimate, peak_of
-from ftlog_repro.rebuilt.facts import Facts
-from ftlog_repro.rebuilt.lab import Lab
+from ftlog_repro.memory.estimate import estimate, peak_of
+from ftlog_repro.standin.attempts import Attempts
+from ftlog_repro.standin.engines import usable_card
+from ftlog_repro.standin.facts import Facts
+from ftlog_repro.standin.lab import Lab
 
 QWEN = {"model.name": "Qwen/Qwen2.5-0.5B-Instruct", "model.task": "causal-lm", "model.dtype": "float16", "lora.r": 16}
 GPT2 = {"model.name": "gpt2", "model.task": "causal-lm"}

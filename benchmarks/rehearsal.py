@@ -15,7 +15,7 @@ import psutil
 from measure import FTLOG, Cost, measure, report
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from ftlog_repro.rehearsal.sandbox import seccomp
+from ftlog_repro.engine.sandbox import seccomp
 
 # transformers and trl import their parts only when one is named.
 IMPORTS = [

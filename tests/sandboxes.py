@@ -17,9 +17,9 @@ NOBODY = 65534
 DRIVER = """
 import errno, json, sys
 from pathlib import Path
-from ftlog_repro.rehearsal.journal import Journal
-from ftlog_repro.rehearsal.launch import Terms, launch
-from ftlog_repro.rehearsal.sandbox import seccomp
+from ftlog_repro.engine.journal import Journal
+from ftlog_repro.engine.launch import Terms, launch
+from ftlog_repro.engine.sandbox import seccomp
 
 kind, scratch, terms, script = sys.argv[1:]
 denied = {"landlock": "unshare", "nothing": "unshare landlock_create_ruleset"}.get(kind)
@@ -73,7 +73,7 @@ class Site:
 
     def can_run(self, python):
         try:
-            check = [python, "-Bc", "import ftlog_repro.rehearsal.launch"]
+            check = [python, "-Bc", "import ftlog_repro.engine.launch"]
             return not subprocess.run(check, capture_output=True, **self.options()).returncode
         except OSError:
             return False

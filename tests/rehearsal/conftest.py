@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ftlog_repro.rehearsal.journal import Journal
+from ftlog_repro.engine.journal import Journal
 from sandboxes import Site
 
 ORDERS = {

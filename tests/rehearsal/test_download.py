@@ -11,7 +11,7 @@ import pytest
 import trustme
 
 from ftlog_probe.downloads import Refusal, is_permitted, is_too_large
-from ftlog_repro.rehearsal.sandbox.excuses import excuse
+from ftlog_repro.engine.sandbox.excuses import excuse
 from sandboxes import in_both
 
 COMMIT = "c" * 40

@@ -5,11 +5,11 @@ import subprocess
 import pytest
 
 from ftlog.run.settings import Origin, Settings
+from ftlog_repro.engine.journal import Journal
 from ftlog_repro.proof.mend import calls, statements
 from ftlog_repro.proof.mend.places import Places
 from ftlog_repro.proof.mend.project import COMMAND, Project
 from ftlog_repro.proof.patch import templates
-from ftlog_repro.rehearsal.journal import Journal
 
 SEEN = {
     "data.max_length": 2048,

@@ -17,10 +17,10 @@ import psutil
 import pytest
 
 from ftlog.base.errors import InputError
-from ftlog_repro.rehearsal.launch import Terms, launch
-from ftlog_repro.rehearsal.sandbox import mirror
-from ftlog_repro.rehearsal.sandbox.excuses import excuse
-from ftlog_repro.rehearsal.sandbox.plan import Plan
+from ftlog_repro.engine.launch import Terms, launch
+from ftlog_repro.engine.sandbox import mirror
+from ftlog_repro.engine.sandbox.excuses import excuse
+from ftlog_repro.engine.sandbox.plan import Plan
 from sandboxes import NOBODY, everywhere, in_both, on
 
 

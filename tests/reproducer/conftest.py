@@ -6,9 +6,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from ftlog.diagnosis.rules.library import built_in
 from ftlog.run.settings import Origin, Settings
 from ftlog_repro.proof.reproduce import reproduce
-from ftlog_repro.rebuilt.attempts import Attempts
-from ftlog_repro.rebuilt.facts import Facts
-from ftlog_repro.rebuilt.lab import Lab
+from ftlog_repro.standin.attempts import Attempts
+from ftlog_repro.standin.facts import Facts
+from ftlog_repro.standin.lab import Lab
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,7 @@
 import pytest
 
 from ftlog_repro.gpu.allocator import EMPTY_CACHE, has_expandable_segments, replay
-from ftlog_repro.rebuilt.fit import Allocations
+from ftlog_repro.memory.fit import Allocations
 
 MIB, GIB = 1 << 20, 1 << 30
 # Two freed segments each keep one tensor, so neither can be given back for the last request.

@@ -4,7 +4,7 @@ import pytest
 
 from ftlog.diagnosis.rules.library import built_in
 from ftlog_repro.proof.reproduce import reproduce
-from ftlog_repro.rebuilt.engines import usable_card
+from ftlog_repro.standin.engines import usable_card
 
 needs_gpu = pytest.mark.skipif(not usable_card(), reason="no usable GPU")
 SMALL = {

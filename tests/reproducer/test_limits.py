@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from ftlog.base.errors import InputError
 from ftlog.cli import main
 from ftlog.run.models import table
-from ftlog_repro.rebuilt.limits import refuse_absurd, refuse_absurd_config
+from ftlog_repro.standin.limits import refuse_absurd, refuse_absurd_config
 from support import CORPUS
 
 LOG = str(CORPUS / "index/token-id/run.log")

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ftlog.diagnosis.rules.library import built_in
-from ftlog_repro.rebuilt.estimate import NoEstimateError, estimate, fit_of
+from ftlog_repro.memory.estimate import NoEstimateError, estimate, fit_of
 from support import ftlog_command
 
 GIB = 1 << 30

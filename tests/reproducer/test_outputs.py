@@ -11,8 +11,8 @@ from pyarrow import parquet
 from ftlog.base.errors import InputError
 from ftlog.diagnosis.rules.library import built_in
 from ftlog_repro.proof.reproduce import reproduce
-from ftlog_repro.rebuilt.emit import emit
-from ftlog_repro.rebuilt.tables import read_rows
+from ftlog_repro.standin.emit import emit
+from ftlog_repro.standin.tables import read_rows
 from support import CORPUS, ftlog_command
 
 WITHOUT_FTLOG = "import runpy, sys; sys.modules.update(ftlog=None, ftlog_repro=None); runpy.run_path(sys.argv[1], run_name='__main__')"

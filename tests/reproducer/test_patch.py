@@ -8,7 +8,7 @@ import yaml
 
 from ftlog.diagnosis import findings
 from ftlog.run.settings import Change, Origin, Settings
-from ftlog_repro.proof import results
+from ftlog_repro import results
 from ftlog_repro.proof.patch.patcher import patch_for
 from ftlog_repro.proof.patch.search import patched
 from ftlog_repro.proof.patch.stated import stated_keywords

@@ -5,11 +5,11 @@ import pytest
 from ftlog.base.sizes import GIB
 from ftlog.diagnosis.findings import Fix
 from ftlog.diagnosis.rules.library import built_in
-from ftlog_repro.proof import results
+from ftlog_repro import results
+from ftlog_repro.proof import real_gpu as real
 from ftlog_repro.proof.likeness import weighed
-from ftlog_repro.proof.memory import real
-from ftlog_repro.rebuilt.engines import PresentCard
-from ftlog_repro.rebuilt.lab import Outcome
+from ftlog_repro.standin.engines import PresentCard
+from ftlog_repro.standin.lab import Outcome
 
 IDLE_H100 = PresentCard("NVIDIA H100 80GB HBM3", 81559 << 20, 80995 << 20)
 FITS = Outcome({"training": {"peak": GIB}, "evaluations": []}, b"")

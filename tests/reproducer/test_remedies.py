@@ -6,8 +6,8 @@ import transformers
 
 from ftlog.diagnosis.rules.library import Library, built_in
 from ftlog.diagnosis.rules.rule import Rule
-from ftlog_repro.proof.memory.search import search
-from ftlog_repro.rebuilt.estimate import estimate
+from ftlog_repro.memory.estimate import estimate
+from ftlog_repro.memory.search import search
 
 SEQ2SEQ = transformers.AutoModelForSeq2SeqLM
 MODELS = {

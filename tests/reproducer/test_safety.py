@@ -11,8 +11,8 @@ import pytest
 
 from ftlog.diagnosis.rules.library import built_in
 from ftlog_repro.proof.reproduce import reproduce
-from ftlog_repro.rebuilt.emit import emit
-from ftlog_repro.rebuilt.lab import Lab
+from ftlog_repro.standin.emit import emit
+from ftlog_repro.standin.lab import Lab
 
 SMALL = {
     "model.config.model_type": "gpt2",
@@ -87,14 +87,14 @@ def test_an_interrupted_run_leaves_nothing_behind(tmp_path, target, sign):
 
 AT_THE_WORST_MOMENT = """
 import os, runpy, signal, subprocess, sys
-from ftlog_repro.rebuilt import lab
+from ftlog_repro.standin import lab
 
 moment, sign = sys.argv.pop(1), int(sys.argv.pop(1))
 
 class Started(subprocess.Popen):
     def __init__(self, command, **options):
         super().__init__(command, **options)
-        if "ftlog_repro.rebuilt.worker" in command:
+        if "ftlog_repro.standin.worker" in command:
             signal.raise_signal(sign)
 
 def stop(*arguments, killpg=os.killpg):

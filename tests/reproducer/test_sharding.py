@@ -9,9 +9,9 @@ from ftlog.base.errors import InputError
 from ftlog.run.settings import Settings
 from ftlog.sources.config.sharding import read_named_files, use_sharding
 from ftlog_repro.gpu.sharding.layout import NotModelledError, of_deepspeed, of_fsdp
-from ftlog_repro.proof.memory.forecast import forecast
-from ftlog_repro.rebuilt.estimate import NoEstimateError, estimate
-from ftlog_repro.rebuilt.fit import USUAL_CONTEXT
+from ftlog_repro.memory.estimate import NoEstimateError, estimate
+from ftlog_repro.memory.fit import USUAL_CONTEXT
+from ftlog_repro.memory.forecast import forecast
 
 MIB = 1 << 20
 RUN = {

@@ -12,8 +12,8 @@ from torch.nn import functional
 from ftlog_repro.gpu import quantization, releases, selftest
 from ftlog_repro.gpu.allocator import segment_for
 from ftlog_repro.gpu.ledger import Ledger
-from ftlog_repro.rebuilt.runner.spec import Spec
-from ftlog_repro.rebuilt.simulated import SimulatedMachine
+from ftlog_repro.standin.runner.spec import Spec
+from ftlog_repro.standin.simulated import SimulatedMachine
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 MIB = 1 << 20
@@ -225,7 +225,7 @@ optimizer = torch.optim.AdamW(model.parameters())
 with card.counting:
     model(torch.ones(8, 1024, device="meta")).sum().backward()
     optimizer.step()
-print((card.ledger.live - before) >> 20, [name for name in sys.modules if name.startswith(("ftlog_repro.rebuilt", "transformers"))])
+print((card.ledger.live - before) >> 20, [name for name in sys.modules if name.startswith(("ftlog_repro.standin", "transformers"))])
 """
 
 

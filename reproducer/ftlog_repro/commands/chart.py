@@ -5,7 +5,7 @@ from typing import Any
 
 from ftlog.base.sizes import format_size
 from ftlog.report.page import Page
-from ftlog_repro.rebuilt.estimate import Estimate
+from ftlog_repro.memory.estimate import Estimate
 
 _NAME_WIDTH, _FIGURE_WIDTH = 23, 12
 

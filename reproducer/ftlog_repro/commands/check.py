@@ -18,12 +18,12 @@ from ftlog_repro.commands.options import EXIT_STATUS, lab_options, show_progress
 from ftlog_repro.commands.text import render_preflight
 from ftlog_repro.gpu.allocator import has_expandable_segments
 from ftlog_repro.proof.preflight import preflight
-from ftlog_repro.rebuilt.attempts import Attempts
-from ftlog_repro.rebuilt.engines import present_card
-from ftlog_repro.rebuilt.facts import Facts, use_model
-from ftlog_repro.rebuilt.lab import Lab, require_libraries
-from ftlog_repro.rebuilt.limits import refuse_absurd
-from ftlog_repro.rebuilt.plan import EXPANDABLE
+from ftlog_repro.standin.attempts import Attempts
+from ftlog_repro.standin.engines import present_card
+from ftlog_repro.standin.facts import Facts, use_model
+from ftlog_repro.standin.lab import Lab, require_libraries
+from ftlog_repro.standin.limits import refuse_absurd
+from ftlog_repro.standin.plan import EXPANDABLE
 
 
 @click.command()

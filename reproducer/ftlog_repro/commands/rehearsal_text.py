@@ -9,9 +9,9 @@ from ftlog.report.page import Page
 from ftlog.report.text import NO_COST, show_finding
 from ftlog_repro.commands.chart import beside_the_peak, draw_uses, headroom
 from ftlog_repro.commands.reading import show_reading
+from ftlog_repro.engine.rehearsal import Rehearsal
+from ftlog_repro.memory.rehearsed import Memory
 from ftlog_repro.proof.against import Verdict
-from ftlog_repro.proof.memory.rehearsed import Memory
-from ftlog_repro.rehearsal.rehearsal import Rehearsal
 
 if TYPE_CHECKING:
     from ftlog_repro.proof.mend.search import Mending

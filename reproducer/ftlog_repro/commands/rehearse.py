@@ -16,13 +16,13 @@ from ftlog.run.cards import find_card
 from ftlog.run.settings import Settings
 from ftlog_repro.commands.options import EXIT_STATUS, card_options, show_progress, use_gpu
 from ftlog_repro.commands.rehearsal_text import render_rehearsal
+from ftlog_repro.engine import rehearsal
+from ftlog_repro.engine.attempts import Attempts
+from ftlog_repro.engine.journal import Entry
+from ftlog_repro.engine.launch import Terms
+from ftlog_repro.memory.rehearsed import Memory, measure, with_headroom, with_memory
 from ftlog_repro.proof.against import Logged, judge
-from ftlog_repro.proof.memory.rehearsed import Memory, measure, with_headroom, with_memory
-from ftlog_repro.rebuilt.plan import card_bytes, logged_request
-from ftlog_repro.rehearsal import rehearsal
-from ftlog_repro.rehearsal.attempts import Attempts
-from ftlog_repro.rehearsal.journal import Entry
-from ftlog_repro.rehearsal.launch import Terms
+from ftlog_repro.standin.plan import card_bytes, logged_request
 
 _USUAL_CARD = "A100 80GB"
 _STAGE_WORDS = {

@@ -23,12 +23,12 @@ from ftlog_repro.commands.text import APPLY_WITH, DECIDE_WITH, render_reproducti
 from ftlog_repro.proof.patch.patcher import patch_for
 from ftlog_repro.proof.replay import replayed
 from ftlog_repro.proof.reproduce import reproduce
-from ftlog_repro.proof.results import Reproduction
-from ftlog_repro.rebuilt import facts
-from ftlog_repro.rebuilt.emit import emit
-from ftlog_repro.rebuilt.engines import ENGINES, usable_card
-from ftlog_repro.rebuilt.lab import Lab, require_libraries
-from ftlog_repro.rebuilt.limits import refuse_absurd
+from ftlog_repro.results import Reproduction
+from ftlog_repro.standin import facts
+from ftlog_repro.standin.emit import emit
+from ftlog_repro.standin.engines import ENGINES, usable_card
+from ftlog_repro.standin.lab import Lab, require_libraries
+from ftlog_repro.standin.limits import refuse_absurd
 
 
 @click.command()

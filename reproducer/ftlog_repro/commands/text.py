@@ -9,9 +9,9 @@ from ftlog.report.page import Page
 from ftlog.report.text import NO_COST, show_finding
 from ftlog_repro.commands.chart import beside_the_peak, draw_uses, headroom
 from ftlog_repro.commands.reading import show_left_out, show_reading
-from ftlog_repro.proof.memory.forecast import Forecast
+from ftlog_repro.memory.forecast import Forecast
 from ftlog_repro.proof.preflight import Preflight
-from ftlog_repro.proof.results import Hypothesis, Reproduction, TestedFix
+from ftlog_repro.results import Hypothesis, Reproduction, TestedFix
 
 _COLOURS = {"confirmed": "green", "plausible": "yellow", "inconclusive": "yellow", "refuted": "red"}
 _INDENT = 9

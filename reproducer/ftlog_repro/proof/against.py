@@ -17,12 +17,12 @@ from ftlog.run.failure import Failure
 from ftlog.run.settings import Settings
 from ftlog.sources.log.events import Frame, Line
 from ftlog.sources.logs import read_logs
-from ftlog_repro.proof.memory.experiment import LEAST_TELLING, describe
-from ftlog_repro.proof.memory.rehearsed import Memory
+from ftlog_repro.engine.crash import Crash, chain_of, frames_of
+from ftlog_repro.engine.rehearsal import Rehearsal
+from ftlog_repro.memory.rehearsed import Memory
 from ftlog_repro.proof.mend.project import Project
-from ftlog_repro.rebuilt.plan import card_bytes, logged_sizes, tolerance
-from ftlog_repro.rehearsal.crash import Crash, chain_of, frames_of
-from ftlog_repro.rehearsal.rehearsal import Rehearsal
+from ftlog_repro.proof.out_of_memory import LEAST_TELLING, describe
+from ftlog_repro.standin.plan import card_bytes, logged_sizes, tolerance
 
 _PLUMBING = re.compile(
     r"(?:^|/)(?:torch|accelerate|click|typer|fire|hydra|multiprocess|tqdm|IPython|ipykernel)/|/lib/python[\d.]+/(?!\w+-packages)"

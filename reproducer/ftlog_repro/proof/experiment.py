@@ -12,9 +12,9 @@ from ftlog.run.keys import FAULTS
 from ftlog.run.settings import Change, Settings
 from ftlog_repro.proof.fixes import onward, try_fixes
 from ftlog_repro.proof.refutation import doubt, holds
-from ftlog_repro.proof.results import Hypothesis, Verdict
-from ftlog_repro.rebuilt.attempts import Attempt, Attempts
-from ftlog_repro.rebuilt.specs import REBUILT_TRAINERS, spec_of
+from ftlog_repro.results import Hypothesis, Verdict
+from ftlog_repro.standin.attempts import Attempt, Attempts
+from ftlog_repro.standin.specs import REBUILT_TRAINERS, spec_of
 
 REAL_MODEL = "Pass --model with the model's folder, or its hub id and --download."
 _FROM_THE_MODEL = {"model.config.model_type", "model.config.vocab_size", "tokenizer.length", "tokenizer.folder"}

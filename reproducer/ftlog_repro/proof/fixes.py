@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ftlog.diagnosis.findings import Fix
-from ftlog_repro.proof.results import NextFailure, TestedFix
-from ftlog_repro.rebuilt.attempts import Attempt, Attempts
+from ftlog_repro.results import NextFailure, TestedFix
+from ftlog_repro.standin.attempts import Attempt, Attempts
 
 MAX_NEXT_FAILURES = 6
 

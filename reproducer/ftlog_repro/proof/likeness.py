@@ -6,8 +6,8 @@ from ftlog.base.versions import series
 from ftlog.diagnosis.rules.rule import Rule
 from ftlog.run.cards import find_card
 from ftlog.run.settings import Settings
-from ftlog_repro.proof.results import Hypothesis
-from ftlog_repro.rebuilt.engines import PresentCard
+from ftlog_repro.results import Hypothesis
+from ftlog_repro.standin.engines import PresentCard
 
 _LIBRARIES = ("torch", "transformers", "accelerate", "trl")
 

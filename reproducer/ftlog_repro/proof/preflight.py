@@ -13,13 +13,13 @@ from ftlog.diagnosis.scene import RunLog, Scene
 from ftlog.run.settings import Change, Origin, Settings
 from ftlog.sources.script.guards import guarded_lines
 from ftlog.sources.script.reader import Script
+from ftlog_repro.memory.estimate import NoEstimateError
+from ftlog_repro.memory.forecast import Forecast, forecast
 from ftlog_repro.proof.experiment import unproven
 from ftlog_repro.proof.fixes import try_fixes
-from ftlog_repro.proof.memory.forecast import Forecast, forecast
-from ftlog_repro.rebuilt.attempts import RUN_SOURCE, Attempt, Attempts
-from ftlog_repro.rebuilt.estimate import NoEstimateError
-from ftlog_repro.rebuilt.facts import installed_versions, version_notes
-from ftlog_repro.rebuilt.specs import REBUILT_TRAINERS
+from ftlog_repro.standin.attempts import RUN_SOURCE, Attempt, Attempts
+from ftlog_repro.standin.facts import installed_versions, version_notes
+from ftlog_repro.standin.specs import REBUILT_TRAINERS
 
 _SFT_LENGTH = 1024
 _BF16_CAPABILITY = 8.0

@@ -14,10 +14,10 @@ from ftlog.run.settings import Change, Origin, Settings
 from ftlog.sources.log.transcript import read_transcript
 from ftlog.sources.probe.folder import Entry, ProbeFolder
 from ftlog_probe.journal import BATCH
-from ftlog_repro.proof.results import Hypothesis, Reproduction, TestedFix
-from ftlog_repro.rebuilt.facts import Facts, version_notes
-from ftlog_repro.rebuilt.lab import Lab
-from ftlog_repro.rebuilt.limits import refuse_absurd_config
+from ftlog_repro.results import Hypothesis, Reproduction, TestedFix
+from ftlog_repro.standin.facts import Facts, version_notes
+from ftlog_repro.standin.lab import Lab
+from ftlog_repro.standin.limits import refuse_absurd_config
 
 # For each function of torch that checks an index on the CPU, words of the assert in its CUDA kernels.
 _LOOKUP, _LOSS = ("srcIndex", "gather kernel", "ind_dim_size"), ("n_classes",)

@@ -10,16 +10,16 @@ from ftlog.diagnosis.rules.library import Library
 from ftlog.diagnosis.rules.rule import Rule
 from ftlog.run.settings import Origin, Settings
 from ftlog_repro.proof.experiment import examine, untestable
+from ftlog_repro.proof.fragmentation import examine_pieces
 from ftlog_repro.proof.likeness import weighed
-from ftlog_repro.proof.memory.experiment import examine_memory
-from ftlog_repro.proof.memory.pieces import examine_pieces
-from ftlog_repro.proof.memory.real import with_real_runs
-from ftlog_repro.proof.results import VERDICTS, Hypothesis, Reproduction
-from ftlog_repro.rebuilt.attempts import Attempts
-from ftlog_repro.rebuilt.engines import usable_card
-from ftlog_repro.rebuilt.facts import Facts, version_notes
-from ftlog_repro.rebuilt.lab import Lab
-from ftlog_repro.rebuilt.specs import spec_of
+from ftlog_repro.proof.out_of_memory import examine_memory
+from ftlog_repro.proof.real_gpu import with_real_runs
+from ftlog_repro.results import VERDICTS, Hypothesis, Reproduction
+from ftlog_repro.standin.attempts import Attempts
+from ftlog_repro.standin.engines import usable_card
+from ftlog_repro.standin.facts import Facts, version_notes
+from ftlog_repro.standin.lab import Lab
+from ftlog_repro.standin.specs import spec_of
 
 _CANNOT_SHOW = "A rebuilt run on one machine cannot show this failure."
 _SHRUNKEN_RUN_BYTES = 3 << 30

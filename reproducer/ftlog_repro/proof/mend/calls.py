@@ -7,6 +7,7 @@ from typing import Any
 import libcst as cst
 
 from ftlog.base.files import shown_path
+from ftlog_repro.engine.journal import Entry
 from ftlog_repro.proof.mend import python
 from ftlog_repro.proof.mend.places import Places
 from ftlog_repro.proof.mend.project import Project, kind_of
@@ -14,7 +15,6 @@ from ftlog_repro.proof.mend.python import Module, module_of
 from ftlog_repro.proof.mend.slots import plain_name, spliced
 from ftlog_repro.proof.patch.source import keyword_of, literal
 from ftlog_repro.proof.patch.tree import EQUAL, Edits, Tree
-from ftlog_repro.rehearsal.journal import Entry
 
 MODEL_LOAD = r"(?<!Peft)(?:Model\w*|For[A-Z]\w+|model_?(?:class|cls))\.from_pretrained"
 _TAKERS = {

@@ -8,6 +8,7 @@ from typing import Any
 
 from ftlog.diagnosis.findings import Fix
 from ftlog.run.settings import Change
+from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.proof.mend import calls, statements
 from ftlog_repro.proof.mend.places import LENGTH, Places
 from ftlog_repro.proof.mend.project import Project
@@ -17,7 +18,6 @@ from ftlog_repro.proof.patch.search import patched
 from ftlog_repro.proof.patch.source import keyword_of
 from ftlog_repro.proof.patch.stated import stated_keywords
 from ftlog_repro.proof.patch.tree import UnsafeEditError
-from ftlog_repro.rehearsal.rehearsal import Rehearsal
 
 # What a fix may name as its `rewrite`.
 _REWRITES: dict[str, Callable[[Project, Rehearsal], Iterator[Project]]] = {

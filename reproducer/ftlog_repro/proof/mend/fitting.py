@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 
 from ftlog.diagnosis.findings import Fix
 from ftlog.diagnosis.rules.library import Library
-from ftlog_repro.proof.memory.rehearsed import Memory
-from ftlog_repro.proof.memory.remedies import BATCH, Remedies, batch_of
+from ftlog_repro.engine.rehearsal import Rehearsal
+from ftlog_repro.memory.rehearsed import Memory
+from ftlog_repro.memory.remedies import BATCH, Remedies, batch_of
 from ftlog_repro.proof.mend.edits import edits_for
 from ftlog_repro.proof.mend.project import Project
-from ftlog_repro.rehearsal.rehearsal import Rehearsal
 
 Fitted = tuple[Project, list[Fix], Memory]
 

@@ -1,9 +1,9 @@
 """Whether an edit mended a fault, and neither hid it nor changed more than its fix says."""
 
 from ftlog.diagnosis.findings import Finding, Fix
+from ftlog_repro.engine.account import STAGES
+from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.proof.mend.slots import is_same
-from ftlog_repro.rehearsal.account import STAGES
-from ftlog_repro.rehearsal.rehearsal import Rehearsal
 
 _CHOSEN = ("training.", "lora.", "quantization.", "model.config.")
 

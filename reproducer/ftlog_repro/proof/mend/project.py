@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ftlog_repro.engine.journal import Journal
 from ftlog_repro.proof.patch.patcher import unified_diff
-from ftlog_repro.rehearsal.journal import Journal
 
 # The command is edited as one more shell script, under this name.
 COMMAND = ""

@@ -9,14 +9,14 @@ from ftlog.diagnosis.checks.learning import longer_limit
 from ftlog.diagnosis.findings import Finding, Fix
 from ftlog.diagnosis.scene import RunLog, Scene
 from ftlog.run.settings import Change
-from ftlog_repro.proof.memory.rehearsed import Memory, measure
+from ftlog_repro.engine.attempts import Attempts
+from ftlog_repro.engine.rehearsal import Rehearsal
+from ftlog_repro.memory.rehearsed import Memory, measure
 from ftlog_repro.proof.mend.edits import edits_for
 from ftlog_repro.proof.mend.fitting import Fitting
 from ftlog_repro.proof.mend.guards import is_progress
 from ftlog_repro.proof.mend.places import LENGTH
 from ftlog_repro.proof.mend.project import Project
-from ftlog_repro.rehearsal.attempts import Attempts
-from ftlog_repro.rehearsal.rehearsal import Rehearsal
 
 MOST_ATTEMPTS = 16
 _EDITS_FOR_A_FIX = 5

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ftlog.run.settings import Change, Settings
 from ftlog_repro.proof.patch.stated import stated_keywords
-from ftlog_repro.proof.results import Hypothesis
+from ftlog_repro.results import Hypothesis
 
 
 def patch_for(hypothesis: Hypothesis, case: Settings, script: Path) -> tuple[str | None, str]:

@@ -1,0 +1,142 @@
+"""Whether a run that is yet to start will fit, and how much of that can be said where values are guessed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ftlog.base.sizes import GIB, format_size
+from ftlog.base.versions import series
+from ftlog.diagnosis.findings import Confidence, Finding
+from ftlog.diagnosis.rules.library import Library
+from ftlog.run.settings import Change, Settings
+from ftlog_repro.memory.estimate import Estimate, Fit, estimate
+from ftlog_repro.memory.headroom import LENGTH, LENGTHS, largest_batch, longest_rows, smallest_card
+from ftlog_repro.memory.remedies import BATCH
+from ftlog_repro.memory.search import search
+from ftlog_repro.results import TestedFix
+from ftlog_repro.standin import plan
+from ftlog_repro.standin.attempts import Attempts
+
+_MUCH_HOST_MEMORY = 16 * GIB
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """`doubt` says why the verdict is unknown on a known card.
+
+    `longest` and `largest_batch` are the greatest tested values that fit, and 0 if none does.
+    """
+
+    estimate: Estimate
+    verdict: Fit
+    doubt: str = ""
+    longest: int | None = None
+    finding: Finding | None = None
+    fixes: tuple[TestedFix, ...] = ()
+    largest_batch: int | None = None
+    smallest_card: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.estimate.to_dict() | {
+            "verdict": self.verdict,
+            "fits_up_to_length": self.longest,
+            "fits_up_to_batch": self.largest_batch,
+            "smallest_card": self.smallest_card,
+            "fixes": [fix.to_dict() for fix in self.fixes],
+        }
+
+
+def forecast(given: Settings, attempts: Attempts, seeks_largest: bool = False) -> Forecast:
+    """Raises NoEstimateError."""
+    found = estimate(given, attempts, "simulating the run at full size")
+    settings = attempts.facts.complete(given)
+    result = replace(_against_the_card(given, found, attempts), notes=tuple(_notes(found, settings)))
+    is_guessed = any(key in found.assumed for key in (BATCH, LENGTH, "gpu.count"))
+    if is_guessed or plan.unknown_savings(settings) or _unknown_growth(found, settings):
+        return result
+    if seeks_largest and found.card:
+        result = replace(result, largest_batch=largest_batch(given, attempts), longest=longest_rows(given, attempts))
+    return replace(result, smallest_card=smallest_card(found))
+
+
+def _notes(found: Estimate, settings: Settings) -> Iterator[str]:
+    if found.sharding:
+        yield (
+            "The shards and buffers are worked out by the library's rules; the library itself did not run. "
+            "Loading is not counted."
+        )
+    own, installed = found.spec.get("environment.transformers"), settings.get("installed.transformers")
+    if series(own) != series(installed):
+        yield (
+            f"The figure is for the model's code in the installed transformers {installed}. "
+            f"Of {own}, only the defaults, the loss and the choice of attention are followed."
+        )
+
+
+def _against_the_card(given: Settings, found: Estimate, attempts: Attempts) -> Forecast:
+    settings = attempts.facts.complete(given)
+    if found.card and found.verdict != "fits" and "gpu.count" in found.assumed:
+        return Forecast(found, "unknown", "Whether it fits depends on the number of cards; pass --gpus.")
+    unknown = plan.unknown_savings(settings)
+    if found.card and found.verdict != "fits" and unknown:
+        return Forecast(found, "unknown", f"Whether it fits depends on {', '.join(unknown)}, which could not be read.")
+    if found.card and (guessed := [key for key in (BATCH, LENGTH) if key in found.assumed]):
+        return _on_guesses(given, found, guessed, attempts)
+    if found.card and (unread := _unknown_growth(found, settings)):
+        return Forecast(found, "unknown", f"Whether it fits depends on {', '.join(unread)}, which could not be read.")
+    return _judged(given, found, attempts, _has_full_rows(settings) and not found.assumed)
+
+
+def _unknown_growth(found: Estimate, settings: Settings) -> list[str]:
+    """What could not be read, and may make the run far larger than its simulation."""
+    may_be_wider = "model.dtype" in settings.unresolved and found.spec.get("model.dtype") != "float32"
+    return [*settings.get("model.unread", ()), *(["model.dtype"] if may_be_wider else [])]
+
+
+def _judged(given: Settings, found: Estimate, attempts: Attempts, is_sure: bool) -> Forecast:
+    if found.verdict not in ("exceeds", "marginal") and found.host <= _MUCH_HOST_MEMORY:
+        return Forecast(found, found.verdict)
+    fixes = search(given, found, attempts) if found.card else ()
+    return Forecast(found, found.verdict, finding=finding_of(found, fixes, attempts.library, is_sure), fixes=fixes)
+
+
+def _on_guesses(given: Settings, found: Estimate, guessed: list[str], attempts: Attempts) -> Forecast:
+    settings = attempts.facts.complete(given)
+    longest = longest_rows(given, attempts, None if LENGTH in guessed else plan.row_length(settings))
+    names = " and ".join("the batch size" if key == BATCH else "the rows' length" for key in guessed)
+    batch = f"At a batch of {settings.get(BATCH, 8)}"
+    if longest:
+        doubt = f"{names.capitalize()} could not be read. {batch}, rows of up to {longest:,} tokens would fit."
+        return Forecast(found, "unknown", doubt, longest)
+    least = given.changed(Change({key: 1 if key == BATCH else LENGTHS[0] for key in guessed}))
+    smallest = estimate(least, attempts, "simulating the smallest run")
+    if smallest.verdict == "exceeds":  # whatever the true values are
+        return _judged(given, found, attempts, is_sure=not smallest.assumed)
+    return Forecast(found, "unknown", f"{names.capitalize()} could not be read. {batch}, no length would fit.")
+
+
+def _has_full_rows(settings: Settings) -> bool:
+    """A length to truncate at is only a bound, unless rows are padded, packed or cut to it."""
+    is_filled = settings.get("tokenizer.call.padding") == "max_length" or settings.get("training.packing")
+    origin = settings.origin(LENGTH)
+    return bool(is_filled or "data.block_size" in settings or (origin and origin.kind in ("case", "given")))
+
+
+def finding_of(memory: Estimate, fixes: tuple[TestedFix, ...], library: Library, is_sure: bool) -> Finding:
+    passed = tuple(tested.fix for tested in fixes if tested.passed)
+    if memory.verdict not in ("exceeds", "marginal"):
+        summary = f"evaluation collects {format_size(memory.host)} of predictions in host RAM"
+        return Finding(_class_for("collected predictions", library), "latent", "medium", summary, fixes=passed)
+    card = memory.card or 0
+    # Weights that load leave the failure to the step, however large their share.
+    uses = {use: size for use, size in memory.uses.items() if use != "weights" or size > card}
+    largest = "weights" if "weights" in uses else max(uses, key=uses.__getitem__)
+    summary = f"the run needs {format_size(memory.peak)} on a card of {format_size(card)}"
+    summary += ", which leaves too little margin" if memory.verdict == "marginal" else ""
+    confidence: Confidence = "high" if is_sure and memory.verdict == "exceeds" else "medium"
+    return Finding(_class_for(largest, library), "latent", confidence, summary, fixes=passed)
+
+
+def _class_for(use: str, library: Library) -> str:
+    return next(rule.class_id for rule in library if use in rule.data.get("experiment", {}).get("largest_use", ()))

@@ -1,0 +1,194 @@
+"""The memory of the user's own command: a second run of it, at full size on the simulated card."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import ftlog
+import ftlog_repro
+from ftlog.diagnosis.findings import Finding
+from ftlog.diagnosis.rules.library import Library
+from ftlog.run.settings import Change
+from ftlog_repro.engine import rehearsal
+from ftlog_repro.engine.account import with_releases
+from ftlog_repro.engine.journal import Journal
+from ftlog_repro.engine.launch import Terms
+from ftlog_repro.engine.rehearsal import Rehearsal
+from ftlog_repro.gpu.sharding.layout import Layout, NotModelledError
+from ftlog_repro.memory.estimate import USES, Estimate
+from ftlog_repro.memory.fit import Allocations, Fit
+from ftlog_repro.memory.forecast import finding_of
+from ftlog_repro.memory.headroom import BATCHES, last_that_fits, lengths_for, smallest_card
+from ftlog_repro.standin import plan
+from ftlog_repro.standin.runner.spec import Spec
+from ftlog_repro.standin.sharded import layout_of
+
+# Of what a rehearsal leaves out, these change the memory.
+_NOT_MODELLED = re.compile(
+    r"Megatron|vLLM|quantization by|spreading|DataParallel|parallelism|compile|kernels from the hub|flex_|batching"
+)
+_TAKE_ROWS_WHOLE = ("Trainer", "SFTTrainer")
+_JOB = "ftlog_repro.gpu.job"
+
+
+@dataclass(frozen=True)
+class Memory:
+    """`doubt` says why there is no figure, or why one that fits is no verdict."""
+
+    card: int
+    estimate: Estimate | None = None
+    batch: Sequence[int] = ()
+    doubt: str = ""
+    remark: str = ""
+    largest_batch: int | None = None
+    longest: int | None = None
+
+    @property
+    def smallest_card(self) -> str | None:
+        return smallest_card(self.estimate) if self.estimate and not self.doubt else None
+
+    @property
+    def peak(self) -> int:
+        return self.estimate.peak if self.estimate else 0
+
+    @property
+    def verdict(self) -> Fit:
+        fit = self.estimate.verdict if self.estimate else "unknown"
+        return "unknown" if self.doubt and fit == "fits" else fit
+
+    def finding(self, library: Library) -> Finding | None:
+        if not self.estimate or self.verdict not in ("exceeds", "marginal"):
+            return None
+        found = finding_of(self.estimate, (), library, is_sure=True)
+        return replace(found, notes=("--patch looks for a change to your command that fits.",))
+
+    def to_dict(self) -> dict[str, Any] | None:
+        if not self.estimate:
+            return None
+        return self.estimate.to_dict() | {
+            "verdict": self.verdict,
+            "largest_batch": list(self.batch),
+            "fits_up_to_length": self.longest,
+            "fits_up_to_batch": self.largest_batch,
+            "smallest_card": self.smallest_card,
+        }
+
+
+def with_memory(run: Rehearsal, memory: Memory, library: Library) -> Rehearsal:
+    """No figure is no failure of the rehearsal, so it joins what was not run."""
+    skipped = [what for what in run.skipped if what != rehearsal.FIT]
+    if memory.verdict == "unknown":
+        skipped.append(f"{rehearsal.FIT}, since {memory.doubt}")
+    finding = memory.finding(library)
+    return replace(run, findings=(*run.findings, *filter(None, [finding])), skipped=tuple(skipped))
+
+
+def measure(
+    command: Sequence[str],
+    orders: Mapping[str, Any],
+    terms: Terms,
+    small: Rehearsal,
+    logged: Sequence[float] | None = None,
+    **sizes: int,
+) -> Memory:
+    """`sizes` may hold a `batch` or a `length` to try in place of the command's own."""
+    card = orders["gpu"]["memory"]
+    if left_out := next(filter(_NOT_MODELLED.search, small.skipped), None):
+        return Memory(card, doubt=f"{left_out} is not modelled here")
+    try:
+        layout, engines = _engines(small)
+    except NotModelledError as error:
+        return Memory(card, doubt=str(error))
+    evaluates = small.stages["evaluate"] == "passed"
+    homes = {each.__name__: str(Path(str(each.__file__)).parent) for each in (ftlog, ftlog_repro)}
+    order = {"packages": homes, "module": _JOB, "evaluates": evaluates, "logged": logged, "sizes": sizes, **engines}
+    launched, journal = rehearsal.run_once(command, {**orders, "full_size": order}, terms, lambda _: None)
+    entries = journal.of_kind("peak")
+    doubt = "" if journal.of_kind("measured") else _why_not(journal, launched.stopped, launched.output)
+    if not entries:
+        return Memory(card, doubt=doubt)
+    if not all(entry["is_swept"] for entry in journal.of_kind("largest")):
+        doubt = doubt or "a larger batch may lie among the rows that --sweep left no time for"
+    if (
+        entries[1:]
+        and not journal.of_kind("largest")[-1]["is_whole"]
+        and entries[1]["uses"].get("collected predictions")
+    ):
+        doubt = doubt or "the predictions that evaluation collects grow further than was simulated"
+    remark = "Evaluation was not measured." if evaluates and not entries[1:] else ""
+    uses = max(entries, key=lambda entry: entry["peak"])["uses"]
+    batch = next((entry["shape"] for entry in journal.of_kind("largest")), ())
+    training, evaluation = entries[0]["peak"], entries[1]["peak"] if entries[1:] else 0
+    last: Mapping[str, Any] = next(iter(journal.of_kind("measured")), {"trace": (), "expandable": False})
+    allocations = Allocations(last["trace"], 0, last["expandable"], bool(layout), uses.get("in transit", 0))
+    simulated = Spec({"gpu.capability": orders["gpu"]["capability"]})
+    estimate = Estimate(
+        training, evaluation, entries[-1].get("host", 0), dict.fromkeys(USES, 0) | uses, card, simulated,
+        nearest=entries[-1]["nearest"], allocations=allocations,
+        sharding=layout.with_cards() if layout else None, offloaded=entries[0]["offloaded"],
+    )  # fmt: skip
+    return Memory(card, estimate, batch, doubt, remark)
+
+
+def with_headroom(
+    memory: Memory, small: Rehearsal, measure_at: Callable[..., Memory], progress: Callable[[str], None]
+) -> Memory:
+    """Adds the largest batch and length that fit, or a remark on why one of them cannot be told."""
+    if not memory.estimate or memory.doubt:
+        return memory
+    remarks = [memory.remark]
+
+    def search(name: str, values: Sequence[int], obstacle: str) -> int | None:
+        def fit_at(value: int) -> Fit:
+            progress(f"simulating a {name} of {value:,}")
+            tried = measure_at(**{name: value})
+            if tried.verdict == "unknown":
+                raise NotModelledError(tried.doubt)
+            return tried.verdict
+
+        try:
+            if obstacle:
+                raise NotModelledError(obstacle)
+            return last_that_fits(values, fit_at)
+        except NotModelledError as error:
+            remarks.append(f"The largest {name} cannot be told, since {error}.")
+            return None
+
+    trainer = small.settings.get("trainer.class", "Trainer")
+    makes_rows = "" if memory.batch else "the batches are not made by a loader"
+    cuts_rows = "" if trainer in _TAKE_ROWS_WHOLE else f"{trainer} may cut the rows itself"
+    batch = search("batch", BATCHES, makes_rows)
+    longest = search("length", lengths_for(small.settings), makes_rows or cuts_rows)
+    return replace(memory, largest_batch=batch, longest=longest, remark=" ".join(remarks).strip())
+
+
+def _engines(small: Rehearsal) -> tuple[Layout | None, dict[str, Any]]:
+    """The sharding and the kernels that the miniature left out, for the simulator to model."""
+    # Libraries make throwaway arguments too, which have none of them.
+    told: dict[str, Any] = max((entry["values"] for entry in small.journal.of_kind("engines")), key=len, default={})
+    settings = with_releases(small.settings, small.journal).changed(Change(told))
+    spec = Spec(settings.as_dict())
+    layout, is_trainer = layout_of(spec), "trainer.class" in settings
+    if any("sharding" in what for what in small.skipped) and not (layout and is_trainer):
+        raise NotModelledError("sharding is modelled only where a Trainer's arguments or its launcher set it up")
+    uses_liger = any("Liger" in what for what in small.skipped)
+    if uses_liger and (reason := plan.liger_obstacle(spec) or settings.get("trainer.class") != "Trainer"):
+        raise NotModelledError(reason if isinstance(reason, str) else "Liger's kernels are modelled only under Trainer")
+    return layout, {
+        "layout": layout and [type(layout).__name__, asdict(layout)],
+        "checkpoints": plan.fsdp_checkpoints(settings),
+        "liger": settings.get("training.liger_kernel_config", {}) if uses_liger else None,
+    }
+
+
+def _why_not(journal: Journal, stopped: str, output: bytes) -> str:
+    if reasons := [entry["reason"] for entry in journal.of_kind("gave up")]:
+        return str(reasons[0][0].lower() + reasons[0][1:]).rstrip(".")
+    errors = re.findall(
+        r"(?m)^(?:\[rank\d+\]: )?([\w.]*(?:Error|Exception)\b.{0,200})", output.decode(errors="replace")
+    )
+    return stopped or (
+        f"on weights with no values the run ends with {errors[0]}" if errors else "no step was taken on the card"
+    )

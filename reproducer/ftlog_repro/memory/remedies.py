@@ -1,0 +1,72 @@
+"""The rules' fixes that take part in the search, worded for a run, and several of them as one."""
+
+from ftlog.diagnosis.findings import Fix
+from ftlog.diagnosis.rules.library import Library, built_in
+from ftlog.diagnosis.rules.matching import fix_of
+from ftlog.diagnosis.rules.rule import Clause, as_list
+from ftlog.diagnosis.scene import RunLog, Scene
+from ftlog.run.settings import Change, Settings
+from ftlog_repro.memory.estimate import eval_examples
+from ftlog_repro.standin import plan
+
+BATCH = "training.per_device_train_batch_size"
+
+
+def batch_of(settings: Settings) -> int:
+    return settings.number(BATCH) or 8
+
+
+class Remedies:
+    """A team's fix takes the place of the built-in one with its id. The other built-in ones stay."""
+
+    def __init__(self, library: Library) -> None:
+        self._variants: dict[str, list[Clause]] = {}
+        for rule in (*built_in(), *(rule for rule in library if rule is not built_in().rules.get(rule.class_id))):
+            for fix_id in dict.fromkeys(clause.text("id") for clause in rule.searched):
+                self._variants[fix_id] = [clause for clause in rule.searched if clause.text("id") == fix_id]
+
+    def at(self, step: str) -> list[str]:
+        """The ids of a step's fixes, cheapest first, each as often as it may be applied."""
+        places = {fix_id: variants[0].data["search"] for fix_id, variants in self._variants.items()}
+        ids = sorted(
+            (key for key in places if places[key]["step"] == step), key=lambda key: places[key].get("order", 0)
+        )
+        return [fix_id for fix_id in ids for _ in range(places[fix_id].get("times", 1))]
+
+    def replaced_by(self, fix: Fix) -> list[str]:
+        return as_list(self._variants[fix.id][0].data["search"].get("replaces"))
+
+    def worded(self, fix_id: str, settings: Settings, batch: int | None = None, cards: int | None = None) -> Fix | None:
+        """None if the run leaves no room for the fix, or could not be simulated with it."""
+        fix = self.stated(fix_id, settings, batch, cards)
+        return fix if fix and not plan.obstacle(settings.changed(fix.change)) else None
+
+    def stated(self, fix_id: str, settings: Settings, batch: int | None = None, cards: int | None = None) -> Fix | None:
+        scene = Scene(RunLog(), _as_simulated(settings), trial_batch=batch, trial_cards=cards)
+        fix = next(filter(None, (fix_of(clause, scene) for clause in self._variants[fix_id])), None)
+        return fix if fix and fix.change else None
+
+
+def _as_simulated(settings: Settings) -> Settings:
+    """With the defaults and guesses spelled out, so that a fix's figures start from the run that was measured."""
+    accumulation = "training.gradient_accumulation_steps"
+    values = {
+        BATCH: batch_of(settings),
+        accumulation: settings.number(accumulation) or 1,
+        "training.gradient_checkpointing": plan.is_checkpointed(settings),
+        "data.max_length": plan.row_length(settings),
+        "data.eval_examples": eval_examples(settings),
+    }
+    return settings.changed(Change(values))
+
+
+def combined(fixes: list[Fix]) -> Fix:
+    """One fix that does all of these. A later one replaces an earlier one with its id."""
+    distinct = list({fix.id: fix for fix in fixes}.values())
+    return Fix(
+        "+".join(fix.id for fix in distinct),
+        " ".join(fix.summary for fix in distinct),
+        " ".join(dict.fromkeys(fix.cost for fix in distinct)),
+        "\n".join(fix.code for fix in distinct if fix.code),
+        Change.of_all([fix.change for fix in distinct]),
+    )

@@ -1,0 +1,138 @@
+"""Looks for the cheapest change that fits: first those that leave the result alone, then those that change it.
+
+The rules state the fixes, and each names the step of this search at which it is tried.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ftlog.base.sizes import GIB, format_size
+from ftlog.diagnosis.findings import Fix
+from ftlog.run.settings import Settings
+from ftlog_repro.memory.estimate import Estimate, NoEstimateError, estimate, fit_of
+from ftlog_repro.memory.remedies import Remedies, batch_of, combined
+from ftlog_repro.results import TestedFix
+from ftlog_repro.standin.attempts import Attempts
+
+# More than this on the host is the same growth in another place.
+_HOST_BYTES = GIB
+_CARD_COUNTS, _TRIED_COUNTS = (2, 4, 8, 16, 32, 64), 3
+_SHARDED_USES = ("weights", "gradients", "optimizer")
+
+
+def search(given: Settings, first: Estimate, attempts: Attempts) -> tuple[TestedFix, ...]:
+    """The fixes that were tried, those that fit first and the cheapest of them in front."""
+    tried = list(_Search(given, first, attempts).run())
+    return tuple(sorted(tried, key=lambda tested: not tested.passed))
+
+
+class _Search:
+    def __init__(self, given: Settings, first: Estimate, attempts: Attempts) -> None:
+        self._given, self._first, self._attempts = given, first, attempts
+        self._settings = attempts.facts.complete(given)
+        self._remedies = Remedies(attempts.library)
+
+    def run(self) -> Iterator[TestedFix]:
+        first = self._first
+        if first.verdict == "marginal":  # the same allocations are replayed, so this costs no run
+            yield from (result for fix in self._fixes("allocator") if (result := self._tested([fix])).passed)
+        grows = first.uses["collected predictions"] > first.peak // 10 or first.host > _HOST_BYTES
+        base = self._fixes("growth") if grows else []
+        if base:
+            yield (result := self._tested(base))
+            yield from map(self._moved_to_host, self._fixes("to-host"))
+            if result.passed:
+                return
+        free = self._fixes("free")
+        base += free
+        if free or fit_of(first.training, first.card) == "fits":
+            eval_batch = 1 if first.evaluation > first.training else None
+            if fixes := self._with_batch(base, batch_of(self._settings), eval_batch):
+                yield (result := self._tested(fixes))
+                if result.passed:
+                    return
+        found = False
+        for extra in [[], *([slower] for slower in self._fixes("slower"))]:
+            base = [*base, *extra]
+            if best := self._largest_batch(base, is_same_training=not (free or extra)):
+                found |= best.passed
+                yield best
+        if not found:
+            yield from self._changing_the_result(self._with_batch(base, 1))
+            yield from self._on_more_cards(base)
+
+    def _fixes(self, step: str, batch: int | None = None, cards: int | None = None) -> list[Fix]:
+        worded = (self._remedies.worded(fix_id, self._settings, batch, cards) for fix_id in self._remedies.at(step))
+        return list(filter(None, worded))
+
+    def _largest_batch(self, base: list[Fix], is_same_training: bool) -> TestedFix | None:
+        """Activations grow with the batch, so the smallest one bounds the others, and a line through two predicts them."""
+        full = batch_of(self._settings)
+        if not (singly := self._with_batch(base, 1)):
+            return None
+        smallest = self._tested(singly)
+        if not smallest.passed or not smallest.memory or full == 1:
+            return smallest
+        largest = None if is_same_training else self._tested(self._with_batch(base, full))
+        if largest and largest.passed:
+            return largest
+        low = smallest.memory["peak_allocated_bytes"]
+        high = largest.memory["peak_allocated_bytes"] if largest and largest.memory else self._first.training
+        sizes = [size for size in range(full - 1, 1, -1) if full % size == 0]
+        likely = (
+            size for size in sizes if fit_of(low + (high - low) * (size - 1) / (full - 1), self._first.card) == "fits"
+        )
+        between = self._tested(self._with_batch(base, size)) if (size := next(likely, None)) else None
+        return between if between and between.passed else smallest
+
+    def _changing_the_result(self, base: list[Fix]) -> Iterator[TestedFix]:
+        for fix_id in self._remedies.at("changes-result"):
+            if fix := self._remedies.worded(fix_id, self._settings.changed(combined(base).change)):
+                base = [*(each for each in base if each.id not in self._remedies.replaced_by(fix)), fix]
+                yield (result := self._tested(base))
+                if result.passed:
+                    return
+
+    def _on_more_cards(self, base: list[Fix]) -> Iterator[TestedFix]:
+        """Starts from the fewest cards on which a share of the weights and their state would fit."""
+        singly = self._with_batch(base, 1)
+        least = (self._tested(singly).memory if singly else None) or self._first.to_dict()
+        own = self._settings.number("gpu.count") or 1
+        shared = sum(least["uses"][use] for use in _SHARDED_USES)
+        whole, rest = shared * (own if self._first.sharding else 1), least["peak_allocated_bytes"] - shared
+        counts = [
+            count for count in _CARD_COUNTS
+            if count >= own + bool(self._first.sharding) and fit_of(rest + whole / count, self._first.card) == "fits"
+        ]  # fmt: skip
+        for count in counts[:_TRIED_COUNTS]:
+            if not (fixes := self._fixes("cards", cards=count)):
+                return
+            result = self._tested([*base, *self._fixes("eval-batch", 1), fixes[0]])
+            if not (result.memory and result.memory["sharding"]):
+                return  # more cards that each hold it all save nothing
+            yield result
+            if result.passed:
+                return
+
+    def _with_batch(self, base: list[Fix], batch: int, eval_batch: int | None = None) -> list[Fix]:
+        """Evaluation has a batch size of its own, which would otherwise set the peak."""
+        return [*base, *self._fixes("batch", batch), *self._fixes("eval-batch", eval_batch or batch)]
+
+    def _moved_to_host(self, fix: Fix) -> TestedFix:
+        tested = self._tested([fix])
+        if not tested.memory:
+            return tested
+        moved = f"It only moves the growth to host RAM, where it reaches {format_size(tested.memory['host_bytes'])}."
+        return replace(tested, passed=False, detail=f"{tested.detail} {moved}")
+
+    def _tested(self, fixes: list[Fix]) -> TestedFix:
+        fix = combined(fixes)
+        try:
+            result = estimate(self._given.changed(fix.change), self._attempts, f"simulating {fix.id}")
+        except NoEstimateError as error:
+            return TestedFix(fix, False, f"No figure: {error}.")
+        card = self._first.card
+        verdict = result.verdict_on(card)
+        detail = f"Peak {format_size(result.peak)}" + (f" of {format_size(card)}: {verdict}." if card else ".")
+        memory = result.to_dict() | {"verdict": verdict}
+        return TestedFix(fix, verdict == "fits", detail, memory=memory)

@@ -1,0 +1,99 @@
+"""A memory case on a real GPU, with torch held to the case's card. It has never run on one."""
+
+from dataclasses import dataclass, replace
+
+from ftlog.base.sizes import format_size
+from ftlog.run import models
+from ftlog.run.settings import Settings
+from ftlog_repro.memory.estimate import eval_examples, peak_of
+from ftlog_repro.memory.fit import USUAL_CONTEXT
+from ftlog_repro.proof.likeness import differences
+from ftlog_repro.results import Hypothesis, TestedFix, Verdict
+from ftlog_repro.standin import plan
+from ftlog_repro.standin.attempts import Attempts
+from ftlog_repro.standin.engines import PresentCard
+from ftlog_repro.standin.lab import Outcome
+
+# The driver keeps up to this share of an idle card, on the case's card as on this one.
+_DRIVERS_SHARE = 0.035
+_WEAKER: dict[Verdict, Verdict] = {"confirmed": "plausible", "plausible": "inconclusive"}
+
+
+@dataclass(frozen=True)
+class RealRun:
+    """`fits` is None if the run says nothing about memory."""
+
+    fits: bool | None
+    sentence: str
+
+
+def with_real_runs(simulated: Hypothesis, given: Settings, attempts: Attempts, present: PresentCard) -> Hypothesis:
+    """Runs the case and its recommended fix. The search stays simulated, since a real run takes minutes."""
+    if not simulated.spec:
+        return simulated
+    own = _run(given, present, attempts)
+    result = after_real_run(simulated, own)
+    if own.fits is None or not (result.fixes and result.fixes[0].passed):
+        return result
+    first, *others = result.fixes
+    first = fix_after_real_run(first, _run(given.changed(first.fix.change), present, attempts))
+    return replace(result, fixes=(first, *others))
+
+
+def obstacle(settings: Settings, present: PresentCard) -> str | None:
+    """Why a run on this GPU would say nothing about the case's."""
+    card = plan.card_bytes(settings)
+    if not card:
+        return "the case's card is unknown"
+    if present.free_bytes < card * (1 - _DRIVERS_SHARE):
+        return f"it has only {format_size(present.free_bytes)} free"
+    is_flash = str(settings.get("model.attention")).startswith("flash_attention")
+    if is_flash and settings.get("model.config.model_type") in models.WITHOUT_SDPA:
+        return "sdpa cannot stand in for flash-attn in this model"
+    return " and ".join(differences(settings, present)) or None
+
+
+def memory_cap(card: int) -> int:
+    """torch's limit counts only what its allocator holds, and the card also holds the CUDA context."""
+    return max(card - int(USUAL_CONTEXT), 1)
+
+
+def real_run_of(outcome: Outcome, card: int) -> RealRun:
+    if outcome.result:
+        return RealRun(True, f"On the GPU here it ran, with a peak of {format_size(peak_of(outcome.result))}.")
+    if b"CUDA out of memory" in outcome.output:
+        return RealRun(False, f"On the GPU here, held to a card of {format_size(card)}, it runs out of memory.")
+    return RealRun(None, f"On the GPU here it failed in another way: {outcome.stopped or outcome.last_line[:200]}")
+
+
+def after_real_run(simulated: Hypothesis, run: RealRun) -> Hypothesis:
+    verdict = simulated.verdict
+    if run.fits:
+        verdict = _WEAKER.get(verdict, verdict)
+    elif run.fits is False and verdict != "confirmed":
+        verdict = "plausible"
+    engine = simulated.engine if run.fits is None else "cuda"
+    if verdict != simulated.verdict:
+        return replace(
+            simulated,
+            verdict=verdict,
+            engine=engine,
+            reason=f"{run.sentence} The simulation differs: {simulated.reason}",
+        )
+    return replace(simulated, engine=engine, observations=(*simulated.observations, run.sentence))
+
+
+def fix_after_real_run(simulated: TestedFix, run: RealRun) -> TestedFix:
+    """Only running out of memory counts against a fix. After any other error, the simulation's result stands."""
+    passed = simulated.passed and run.fits is not False
+    return replace(simulated, passed=passed, detail=f"{simulated.detail} {run.sentence}")
+
+
+def _run(given: Settings, present: PresentCard, attempts: Attempts) -> RealRun:
+    settings = attempts.facts.complete(given)
+    if reason := obstacle(settings, present):
+        return RealRun(None, f"It was not run on the GPU here, since {reason}.")
+    card, examples = plan.card_bytes(settings) or 0, eval_examples(settings)
+    spec = plan.full_size_spec(settings)
+    spec = spec.controlled(memory_cap=memory_cap(card), eval_examples=[examples] if examples else [])
+    return real_run_of(attempts.perform(spec, "cuda", "running at full size on the GPU"), card)
