@@ -18,7 +18,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ftlog.cli.keeper import read_some
+from ftlog.job.sidecar import read_some
 
 FTLOG = [sys.executable, "-m", "ftlog"]
 RUN = [*FTLOG, "run", "--format", "json", "--"]

@@ -11,8 +11,8 @@ from click.testing import CliRunner
 
 from ftlog.base.errors import InputError
 from ftlog.cli import main
-from ftlog.cli.outputs import refuse_overwrite, write_output
 from ftlog.cli.reporting import FORMATS
+from ftlog.report.outputs import refuse_overwrite, write_output
 from ftlog.run.case import load_case
 from support import CORPUS, ftlog_command, report_of
 

@@ -76,7 +76,7 @@ def test_under_tee_the_diagnosis_takes_in_what_follows_a_signal(sign):
 INTERRUPTED_AT_ONCE = """
 import signal
 from ftlog.cli import main
-from ftlog.cli.relay import Relay
+from ftlog.job.relay import Relay
 start = Relay.__init__
 Relay.__init__ = lambda *args, **options: start(*args, **options) or signal.raise_signal(signal.SIGINT)
 main()

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from ftlog.cli.claim import Claim
-from ftlog.cli.recording import Recording
+from ftlog.job.folder_lock import FolderLock
+from ftlog.job.recording import Recording
 from ftlog.run.case import load_case
 from ftlog.sources.probe.folder import ProbeFolder
 from support import ftlog_command, report_of, traceback_of
@@ -120,10 +120,10 @@ def test_a_claim_that_no_lock_backs_holds_only_for_a_living_job_on_another_machi
 
 
 def test_a_claim_is_free_again_once_it_is_released(tmp_path):
-    claim = Claim(tmp_path)
+    lock = FolderLock(tmp_path)
     with pytest.raises(BlockingIOError):
-        Claim(tmp_path)
-    claim.release()
+        FolderLock(tmp_path)
+    lock.release()
     assert record(tmp_path).case.parent == tmp_path
 
 

@@ -14,8 +14,8 @@ from typing import Any
 import click
 
 from ftlog.base.errors import CannotRunError, InputError
-from ftlog.cli.options import warn
 from ftlog.cli.streams import Streams
+from ftlog.report.stderr import warn
 
 _COMMANDS = {
     "analyze": "ftlog.cli.analyze",

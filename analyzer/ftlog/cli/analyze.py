@@ -10,12 +10,12 @@ import click
 
 from ftlog.base.errors import InputError
 from ftlog.cli.options import model_option, script_option
-from ftlog.cli.outputs import place_for, refuse_overwrite
 from ftlog.cli.reporting import deliver, report_options
 from ftlog.cli.streams import INTERRUPTED, Streams
 from ftlog.diagnosis import analysis
 from ftlog.diagnosis.findings import Report
 from ftlog.report.commands import can_rebuild, needs_rehearsal, rehearse_command, shell_command
+from ftlog.report.outputs import place_for, refuse_overwrite
 
 _CLOSED_PIPE = 141
 

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,6 @@ import click
 from ftlog.base.errors import InputError
 from ftlog.base.masking import masked
 from ftlog.base.sizes import parse_size
-from ftlog.report.page import inert
 
 PATH = click.Path(path_type=Path, readable=False)
 script_option = click.option("--script", type=PATH, help="The training script. It is parsed, never run.")
@@ -31,16 +29,6 @@ def show(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
         if not isinstance(error, BrokenPipeError):
             raise InputError(f"cannot write to standard output: {error.strerror}; send it elsewhere") from None
-
-
-def show_on_stderr(text: str) -> None:
-    """Where even that fails there is nobody left to tell."""
-    with suppress(OSError):
-        click.echo(text, err=True, color=False if os.environ.get("NO_COLOR") else None)
-
-
-def warn(text: str) -> None:
-    show_on_stderr(f"ftlog: {inert(text)}")
 
 
 def show_json(data: Any) -> None:

@@ -9,9 +9,9 @@ import click
 
 from ftlog.base.seal import Syntax
 from ftlog.cli.options import PATH, as_json, ignore_option, rules_option, show
-from ftlog.cli.outputs import write_output
 from ftlog.diagnosis.findings import Report
 from ftlog.diagnosis.rules.library import built_in
+from ftlog.report.outputs import write_output
 from ftlog.report.text import render_report
 
 FORMATS: dict[str, Syntax] = {

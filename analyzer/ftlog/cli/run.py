@@ -3,10 +3,7 @@
 import math
 import os
 import sys
-import tempfile
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -14,22 +11,15 @@ import click
 from ftlog.base.errors import InputError
 from ftlog.base.masking import mask
 from ftlog.cli.analyze import repro_hint
-from ftlog.cli.job import Job
-from ftlog.cli.options import PATH, model_option, script_option, show_on_stderr, warn
-from ftlog.cli.outputs import place_for, refuse_overwrite
-from ftlog.cli.recording import Recording
+from ftlog.cli.options import PATH, model_option, script_option
 from ftlog.cli.reporting import deliver, report_options
-from ftlog.cli.shell_words import split_variables
-from ftlog.cli.stalls import StallWatch
-from ftlog.diagnosis.analysis import diagnose
-from ftlog.diagnosis.rules.library import Library, load_library
+from ftlog.diagnosis.rules.library import load_library
+from ftlog.job.command_line import find_script, split_variables
+from ftlog.job.supervisor import Supervisor
+from ftlog.report.outputs import place_for, refuse_overwrite
+from ftlog.report.stderr import show_on_stderr, warn
 from ftlog.sources.gather import given_model
-from ftlog.sources.installed import installed_for
-from ftlog.sources.log.commands import parse_flags
-from ftlog.sources.log.source import EmptyLogError
-from ftlog.sources.log.transcript import Transcript
-from ftlog.sources.logs import read_logs
-from ftlog.sources.probe.folder import CASE, ProbeFolder
+from ftlog.sources.probe.folder import CASE
 from ftlog.sources.script.text import ScriptText
 
 
@@ -71,7 +61,7 @@ def run(
         raise InputError(f"--stall takes a number of seconds, not {stall}")
     assigned, command = split_variables(words)
     os.environ.update(assigned)
-    found, arguments = find_script(command)
+    found, _ = find_script(command)
     refuse_overwrite([case, output], [script, found, *map(Path, command)])
     if record and os.path.realpath(record / CASE) in [os.path.realpath(path) for path in (case, output) if path]:
         raise InputError(f"{record / CASE} is named for two outputs; give each its own file")
@@ -79,95 +69,25 @@ def run(
     library.require(ignore)
     # Read now, since the file may be edited while the job runs.
     text = ScriptText.of_file(script) if script else _readable(found)
-    cleanup, notes = ExitStack(), list[str]()
-    recording = _recording(record, bool(stall), notes) if record else None
-    folder, variables = (recording.folder.path, recording.variables) if recording else (None, {})
-    if stall and not recording:
-        folder, variables = _scratch_probe(cleanup)
     try:
-        job = Job(command, variables)
+        supervisor = Supervisor(command, record, stall, kill_on_stall)
     except OSError as error:
-        cleanup.close()
-        if recording:
-            recording.cancel()
         warn(f"cannot start {command[0]!r}: {error.strerror}; check the command after --")
         sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
     try:
-        watch = StallWatch(folder, job, stall, kill_on_stall) if stall else None
-        if recording:
-            cleanup.callback(recording.release)
-            recording.start()
-        try:
-            transcript = _read_output(job, library, keeps_text=output_format == "html")
-        finally:
-            status = job.wait()
-        if status:
-            given.merge(installed_for(command, transcript))
-        if recording:
-            given.merge(recording.seen())
-        report = diagnose([transcript], library, text, given, status, ignore, parse_flags(arguments), command=command)
-        report = replace(report, notes=(*report.notes, *job.output.relay.notes, *notes))
-        report = watch.close(report, library, ignore) if watch else report
-        report = recording.close(report) if recording else report
+        report = supervisor.diagnose(library, text, given, ignore, keeps_text=output_format == "html")
         case = case and place_for(case)
-        hint = repro_hint(report, (), script, model, recording.case if recording else case)
+        hint = repro_hint(report, (), script, model, supervisor.recording.case if supervisor.recording else case)
         deliver(report, output_format, output, case, hint, after_job=True, show=show_on_stderr)
     except InputError as error:
         warn(str(error))
     except Exception as error:
         warn(f"no diagnosis: {mask(repr(error)):.300}")
     finally:  # the job's status matters more than its diagnosis
-        cleanup.close()
-        job.leave()
-
-
-def _read_output(job: Job, library: Library, keeps_text: bool) -> Transcript:
-    """A job's output may be its result and no log. Its status then decides alone, and the report says so."""
-    transcript, is_read = Transcript(job.output.name), False
-    try:
-        transcript = read_logs([job.output], library.scanner, keeps_text=keeps_text)[0][0]
-        is_read = not transcript.unread
-    except InputError as error:
-        is_read = isinstance(error, EmptyLogError)
-    if not is_read:
-        transcript.unread.clear()
-        transcript.notes.append("Not all of the job's output could be read as a log, so this rests on its exit status.")
-    return transcript
-
-
-def find_script(command: Sequence[str]) -> tuple[Path | None, Sequence[str]]:
-    """The script or the training config in a command line, and the arguments after it."""
-    for suffixes in ((".py", ".ipynb"), (".yaml", ".yml", ".json")):
-        for index, word in enumerate(command):
-            previous = command[index - 1] if index else ""
-            name = f"{word.replace('.', '/')}.py" if previous == "-m" else word
-            is_launchers = previous in ("--config_file", "--deepspeed")
-            if name.endswith(suffixes) and os.path.isfile(name) and not is_launchers:
-                return Path(name), command[index + 1 :]
-    return None, command
+        supervisor.leave()
 
 
 def _readable(path: Path | None) -> ScriptText | None:
     with suppress(Exception):  # a script that ftlog cannot read may still run
         return ScriptText.of_file(path) if path else None
     return None
-
-
-def _recording(folder: Path, watches_stalls: bool, notes: list[str]) -> Recording | None:
-    try:
-        return Recording(folder, watches_stalls)
-    except OSError as error:
-        warn(f"cannot record in {folder}: {error.strerror}; the job runs without a recording")
-        notes.append(f"Nothing was recorded in {folder}: {error.strerror}.")
-        return None
-
-
-def _scratch_probe(cleanup: ExitStack) -> tuple[Path | None, dict[str, str]]:
-    """The probe's folder, and the variables that bring the probe into the job."""
-    try:
-        scratch = tempfile.TemporaryDirectory(prefix="ftlog-", ignore_cleanup_errors=True)
-        folder = ProbeFolder(Path(cleanup.enter_context(scratch)))
-        return folder.path, folder.order(record=False, stall=True)
-    except OSError as error:
-        warn(f"cannot write a temporary folder: {error.strerror}; a stall is reported without its place")
-        return None, {}

@@ -17,8 +17,8 @@ import click
 
 from ftlog.base.files import open_input
 from ftlog.base.interrupts import handling
-from ftlog.cli.keeper import FATAL_SIGNALS
-from ftlog.cli.relay import Relay
+from ftlog.job.relay import Relay
+from ftlog.job.sidecar import FATAL_SIGNALS
 
 _LONG_FILE_BYTES = 256 << 20
 # Ctrl-C reaches the job too, and its last words are worth a short wait.

@@ -10,8 +10,8 @@ from ftlog.base.errors import CannotRunError, InputError
 from ftlog.base.masking import mask, masked
 from ftlog.base.sizes import parse_size
 from ftlog.cli.options import PATH, format_option, read_size, show, show_json
-from ftlog.cli.outputs import refuse_overwrite, refuse_unwritable, write_output
 from ftlog.diagnosis.rules.library import built_in
+from ftlog.report.outputs import refuse_overwrite, refuse_unwritable, write_output
 from ftlog.run.cards import find_card
 from ftlog.run.settings import Settings
 from ftlog_repro.commands.options import EXIT_STATUS, card_options, show_progress, use_gpu

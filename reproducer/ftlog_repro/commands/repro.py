@@ -9,10 +9,10 @@ import click
 from ftlog.base.errors import CannotRunError, InputError
 from ftlog.base.files import open_input
 from ftlog.cli.options import PATH, format_option, model_option, script_option, show, show_json
-from ftlog.cli.outputs import refuse_overwrite, refuse_unwritable, write_output
 from ftlog.diagnosis.analysis import analyze
 from ftlog.diagnosis.rules.library import built_in
 from ftlog.report.commands import rehearse_command, shell_command
+from ftlog.report.outputs import refuse_overwrite, refuse_unwritable, write_output
 from ftlog.run.case import is_case_file, load_case
 from ftlog.run.settings import Settings
 from ftlog.sources.gather import gather, given_model

@@ -11,7 +11,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping
 
-from ftlog.cli.keeper import READ_BYTES, read_some, write_all
+from ftlog.job.sidecar import READ_BYTES, read_some, write_all
 
 _LARGEST_PIPE_BYTES = 1 << 20
 _MOST_WAITING_BYTES = 4 << 20
@@ -24,7 +24,7 @@ _NOT_STORED = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.ESTAL
 class Relay:
     """A binary stream of all that the sources give. Each source is a file descriptor, with the one that it is copied to.
 
-    With `has_heir`, another process holds the sources too, and copies on after `hand_over_in`.
+    With `has_sidecar`, the sidecar holds the sources too, and copies on after `hand_over_in`.
     With `by_lines`, only whole lines are given, so that two streams never meet in the middle of one.
     """
 
@@ -33,7 +33,7 @@ class Relay:
         name: str,
         routes: Mapping[int, int | None],
         ends_with_reader: bool = False,
-        has_heir: bool = False,
+        has_sidecar: bool = False,
         by_lines: bool = False,
     ) -> None:
         self.name = name
@@ -41,7 +41,7 @@ class Relay:
         self.lost_reader = False
         self.write_error = ""
         self.ends_with_reader = ends_with_reader
-        self._has_heir = has_heir
+        self._has_sidecar = has_sidecar
         self._hand_over_at = float("inf")
         self._unclosed = set(routes)
         self._chunks: deque[bytes] = deque()
@@ -127,8 +127,8 @@ class Relay:
     def _pieces(self, source: int) -> Iterator[bytes]:
         late_bytes = 0
         while late_bytes < _LARGEST_PIPE_BYTES:
-            is_late = self._has_heir and time.monotonic() > self._hand_over_at
-            if self._has_heir and not select.select([source], [], [], 0 if is_late else _POLL_SECONDS)[0]:
+            is_late = self._has_sidecar and time.monotonic() > self._hand_over_at
+            if self._has_sidecar and not select.select([source], [], [], 0 if is_late else _POLL_SECONDS)[0]:
                 if is_late:
                     return
             elif data := read_some(source):

@@ -1,7 +1,7 @@
 """Gets each signal to the job exactly once.
 
 The job stays in ftlog's process group, so a signal from the terminal, to the group or to every process of a container
-reaches it directly. No system call tells those from a signal to ftlog's pid alone, but the keeper gets only the former.
+reaches it directly. No system call tells those from a signal to ftlog's pid alone, but the sidecar gets only the former.
 """
 
 import os
@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ftlog.cli.keeper import FATAL_SIGNALS, QUESTION, read_some
+from ftlog.job.sidecar import FATAL_SIGNALS, QUESTION, read_some
 
 if TYPE_CHECKING:
     import subprocess
@@ -36,23 +36,23 @@ class Forwarder:
         # The job must inherit what is ignored, as under nohup.
         _catch(number for number in FATAL_SIGNALS if signal.getsignal(number) != signal.SIG_IGN)
 
-    def start(self, job: "subprocess.Popen[bytes]", keeper: "subprocess.Popen[bytes] | None") -> None:
+    def start(self, job: "subprocess.Popen[bytes]", sidecar: "subprocess.Popen[bytes] | None") -> None:
         _catch(FATAL_SIGNALS)
-        threading.Thread(target=self._forward, args=(job, keeper), daemon=True).start()
+        threading.Thread(target=self._forward, args=(job, sidecar), daemon=True).start()
 
-    def _forward(self, job: "subprocess.Popen[bytes]", keeper: "subprocess.Popen[bytes] | None") -> None:
+    def _forward(self, job: "subprocess.Popen[bytes]", sidecar: "subprocess.Popen[bytes] | None") -> None:
         shared_at: dict[int, float] = {}
         while True:
-            answers = [keeper.stdout.fileno()] if keeper and keeper.stdout else []
+            answers = [sidecar.stdout.fileno()] if sidecar and sidecar.stdout else []
             select.select([self._received, *answers], [], [])
             now = time.monotonic()
             shared_at = {number: then for number, then in shared_at.items() if now - then < _MEMORY_SECONDS}
             time.sleep(_SWEEP_SECONDS)
             received = read_some(self._received) if select.select([self._received], [], [], 0)[0] else b""
             try:
-                shared_at |= dict.fromkeys(_ask(keeper) if keeper else b"", time.monotonic())
-            except OSError:  # with no keeper, twice is better than never
-                keeper = None
+                shared_at |= dict.fromkeys(_ask(sidecar) if sidecar else b"", time.monotonic())
+            except OSError:  # with no sidecar, twice is better than never
+                sidecar = None
             for number in filter(FATAL_SIGNALS.__contains__, received):
                 with suppress(OSError):
                     _deliver(job, number, was_shared=number in shared_at)
@@ -66,11 +66,11 @@ def _catch(numbers: Iterable[int]) -> None:
         signal.signal(number, lambda *_: None)
 
 
-def _ask(keeper: "subprocess.Popen[bytes]") -> bytes:
-    """The signals that the keeper has had since it was last asked."""
-    assert keeper.stdin and keeper.stdout
-    keeper.stdin.write(QUESTION)
-    answers = keeper.stdout.fileno()
+def _ask(sidecar: "subprocess.Popen[bytes]") -> bytes:
+    """The signals that the sidecar has had since it was last asked."""
+    assert sidecar.stdin and sidecar.stdout
+    sidecar.stdin.write(QUESTION)
+    answers = sidecar.stdout.fileno()
     heard = b""
     while QUESTION not in heard and select.select([answers], [], [], _ANSWER_SECONDS)[0]:
         if not (more := read_some(answers)):

@@ -1,4 +1,4 @@
-"""What a shell does to start a command, and the system does not."""
+"""The job's command line: its variables and its script, and starting it as a shell would."""
 
 import errno
 import itertools
@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.*)", re.DOTALL)
 
@@ -15,6 +16,18 @@ def split_variables(words: Sequence[str]) -> tuple[dict[str, str], Sequence[str]
     """The leading NAME=value words, and the command after them."""
     found = list(filter(None, itertools.takewhile(bool, map(_ASSIGNMENT.fullmatch, words[:-1]))))
     return {match[1]: match[2] for match in found}, words[len(found) :]
+
+
+def find_script(command: Sequence[str]) -> tuple[Path | None, Sequence[str]]:
+    """The script or the training config in a command line, and the arguments after it."""
+    for suffixes in ((".py", ".ipynb"), (".yaml", ".yml", ".json")):
+        for index, word in enumerate(command):
+            previous = command[index - 1] if index else ""
+            name = f"{word.replace('.', '/')}.py" if previous == "-m" else word
+            is_launchers = previous in ("--config_file", "--deepspeed")
+            if name.endswith(suffixes) and os.path.isfile(name) and not is_launchers:
+                return Path(name), command[index + 1 :]
+    return None, command
 
 
 def start(

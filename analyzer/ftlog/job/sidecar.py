@@ -1,9 +1,9 @@
 """A small process that stands beside the job of `ftlog run`, in the same process group.
 
-While ftlog lives, the keeper writes the number of each signal that it gets to standard output, and echoes each
+While ftlog lives, the sidecar writes the number of each signal that it gets to standard output, and echoes each
 QUESTION. Once ftlog has gone, it passes on what the job's children still print.
 
-It is run as a file, on the standard library alone: keeper.py JOB_PID SOURCE:TARGET[,SOURCE:TARGET] ...
+It is run as a file, on the standard library alone: sidecar.py JOB_PID SOURCE:TARGET[,SOURCE:TARGET] ...
 """
 
 import os

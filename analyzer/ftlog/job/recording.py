@@ -10,11 +10,11 @@ from pathlib import Path
 from ftlog.base.errors import InputError
 from ftlog.base.files import write_whole
 from ftlog.base.seal import sealed
-from ftlog.cli import earlier_recordings
-from ftlog.cli.claim import Claim
-from ftlog.cli.earlier_recordings import ENDED_WELL, GITIGNORE
-from ftlog.cli.outputs import objection_to, write_output
 from ftlog.diagnosis.findings import Report
+from ftlog.job import earlier_recordings
+from ftlog.job.earlier_recordings import ENDED_WELL, GITIGNORE
+from ftlog.job.folder_lock import FolderLock
+from ftlog.report.outputs import objection_to, write_output
 from ftlog.run.case import dump_case
 from ftlog.run.settings import Settings
 from ftlog.sources.probe.folder import CASE, RECORDED, ProbeFolder
@@ -38,7 +38,7 @@ class Recording:
     """Raises OSError if none can be made, and then the folder is as it was. An earlier recording is set aside."""
 
     def __init__(self, folder: Path, watches_stalls: bool) -> None:
-        self._place, self._claim = _free_place(folder)
+        self._place, self._lock = _free_place(folder)
         self.case, self._private = self._place / CASE, self._place / RECORDED
         self._has_ended = threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
@@ -46,7 +46,7 @@ class Recording:
         try:
             self._earlier = earlier_recordings.set_aside(self._place)
         except OSError:
-            self._claim.release()
+            self._lock.release()
             raise
         try:
             self._private.mkdir(0o700)
@@ -64,13 +64,13 @@ class Recording:
             earlier_recordings.remove(self._place)
             if self._earlier:
                 earlier_recordings.put_back(self._earlier)
-        self._claim.release()
+        self._lock.release()
 
     def start(self) -> None:
         self._thread.start()
 
     def release(self) -> None:
-        self._claim.release()
+        self._lock.release()
 
     def seen(self) -> Settings:
         """Once the job has ended."""
@@ -117,7 +117,7 @@ class Recording:
         with suppress(OSError):
             earlier_recordings.prune(self._place)
         while not self._has_ended.wait(_POLL_SECONDS):
-            self._claim.renew()
+            self._lock.renew()
             self._update()
 
     def _update(self) -> None:
@@ -136,7 +136,7 @@ def _memory(settings: Settings) -> list[str]:
     return [f"Memory of the largest process: {', '.join(parts)}."] if parts else []
 
 
-def _free_place(folder: Path) -> tuple[Path, Claim]:
+def _free_place(folder: Path) -> tuple[Path, FolderLock]:
     """The folder, or one inside it where another job or the user has taken a recording's names."""
     for number in range(1, _MOST_PLACES):
         place = folder / f"recording-{number}" if number > 1 else folder
@@ -144,11 +144,11 @@ def _free_place(folder: Path) -> tuple[Path, Claim]:
             continue
         place.mkdir(0o700, parents=True, exist_ok=True)
         try:
-            claim = Claim(place)
+            lock = FolderLock(place)
         except BlockingIOError:
             continue
         with suppress(OSError):
             if earlier_recordings.is_movable(place):
-                return place, claim
-        claim.release()
+                return place, lock
+        lock.release()
     raise OSError(errno.EBUSY, "Too many jobs share it")

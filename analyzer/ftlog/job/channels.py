@@ -9,12 +9,12 @@ import signal
 import stat
 from contextlib import suppress
 
-from ftlog.cli.followed import FollowedFile
+from ftlog.job.followed_file import FollowedFile
 
 STDOUT, STDERR = 1, 2
 
 
-class Outlets:
+class Channels:
     """`stdout` and `stderr` are the job's ends, or None where it inherits ours.
 
     `routes` gives each of our ends with the stream that it is copied to.
@@ -25,7 +25,7 @@ class Outlets:
         self.files: list[FollowedFile] = []
         self._terminals: dict[int, int] = {}
         self.stdout = self._open(STDOUT)
-        # Streams that end in one place share an outlet, since two would lose the order of their lines.
+        # Streams that end in one place share a channel, since two would lose the order of their lines.
         is_shared = os.name == "posix" and os.path.sameopenfile(STDOUT, STDERR)
         self.stderr = self.stdout if is_shared else self._open(STDERR)
         if self._terminals:
@@ -33,11 +33,11 @@ class Outlets:
             for number in (signal.SIGWINCH, signal.SIGCONT):
                 signal.signal(number, self._resize)
 
-    def is_stdout_heard(self) -> bool:
+    def is_stdout_captured(self) -> bool:
         """Whether what the job prints there can reach ftlog."""
         return self.stdout is not None or any(each.stream == STDOUT and not each.is_full() for each in self.files)
 
-    def close_jobs_ends(self) -> None:
+    def close_job_ends(self) -> None:
         for end in {self.stdout, self.stderr}:
             if end is not None:
                 os.close(end)

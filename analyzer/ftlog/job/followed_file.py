@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ftlog.cli.keeper import READ_BYTES, write_all
+from ftlog.job.sidecar import READ_BYTES, write_all
 
 _BLOCK_BYTES = 512
 

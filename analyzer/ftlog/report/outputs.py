@@ -11,7 +11,7 @@ from ftlog.base.authorship import author_of
 from ftlog.base.errors import InputError
 from ftlog.base.files import write_whole
 from ftlog.base.seal import Syntax, sealed
-from ftlog.cli.options import warn
+from ftlog.report.stderr import warn
 
 
 def refuse_overwrite(outputs: Iterable[Path | None], inputs: Sequence[Path | None] = ()) -> None:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import click
 
-from ftlog.cli.options import show_on_stderr
-from ftlog.cli.outlets import STDERR, STDOUT, Outlets
-from ftlog.cli.relay import Relay
+from ftlog.job.channels import STDERR, STDOUT, Channels
+from ftlog.job.relay import Relay
+from ftlog.report.stderr import show_on_stderr
 
 _POLL_SECONDS = 0.05
 # The job's last words may still be on their way through a child, such as a `tee`. A pipe shows its end; a file does not.
@@ -19,12 +19,12 @@ _PIPE_SECONDS, _FILE_SECONDS = 1, 0.5
 class JobOutput:
     name = "<output>"
 
-    def __init__(self, outlets: Outlets, has_keeper: bool) -> None:
-        self._files = outlets.files
-        self._is_mixed = len(outlets.routes) + len(self._files) > 1
-        self._is_stdout_relayed = STDOUT in outlets.routes.values()
+    def __init__(self, channels: Channels, has_sidecar: bool) -> None:
+        self._files = channels.files
+        self._is_mixed = len(channels.routes) + len(self._files) > 1
+        self._is_stdout_relayed = STDOUT in channels.routes.values()
         self._files_end_at = math.inf
-        self.relay = Relay(self.name, outlets.routes, has_heir=has_keeper, by_lines=self._is_mixed)
+        self.relay = Relay(self.name, channels.routes, has_sidecar=has_sidecar, by_lines=self._is_mixed)
         self._pieces = filter(None, self._in_order())
 
     def read(self, _size: int = -1) -> bytes:

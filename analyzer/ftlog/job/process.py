@@ -11,11 +11,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from ftlog.cli import keeper, shell_words
-from ftlog.cli.job_output import JobOutput
-from ftlog.cli.options import warn
-from ftlog.cli.outlets import Outlets
-from ftlog.cli.signals import Forwarder
+from ftlog.job import command_line, sidecar
+from ftlog.job.channels import Channels
+from ftlog.job.output import JobOutput
+from ftlog.job.signals import Forwarder
+from ftlog.report.stderr import warn
 
 _OUTPUT_LOST = 74  # EX_IOERR
 # How long a reader that takes nothing can hold ftlog, once the job has ended and a signal has asked for a stop.
@@ -26,25 +26,25 @@ class Job:
     """Raises OSError if the command cannot start. Once it has, the process must end through `leave`."""
 
     def __init__(self, command: Sequence[str], variables: Mapping[str, str]) -> None:
-        outlets = Outlets()
-        self._keeper: subprocess.Popen[bytes] | None = None
+        channels = Channels()
+        self._sidecar: subprocess.Popen[bytes] | None = None
         self._is_overdue = False
         self._loss = ""
         self._forwarder = Forwarder() if os.name == "posix" else None
         # Python's last flush is what turns a failed write to a log into a status, and without a buffer there is none.
-        unbuffered = {"PYTHONUNBUFFERED": "1"} if outlets.is_stdout_heard() else {}
+        unbuffered = {"PYTHONUNBUFFERED": "1"} if channels.is_stdout_captured() else {}
         environment = unbuffered | {"PYTHONFAULTHANDLER": "1"} | dict(os.environ) | dict(variables)
-        self._process = shell_words.start(command, outlets.stdout, outlets.stderr, environment)
-        outlets.close_jobs_ends()
+        self._process = command_line.start(command, channels.stdout, channels.stderr, environment)
+        channels.close_job_ends()
         if self._forwarder:
             with suppress(OSError):  # the job is running by now, so it is seen through even without one
-                self._keeper = _start_keeper(self._process.pid, outlets.routes, command)
-            self._forwarder.start(self._process, self._keeper)
+                self._sidecar = _start_sidecar(self._process.pid, channels.routes, command)
+            self._forwarder.start(self._process, self._sidecar)
             # Only the main thread can leave, and only a signal gets it out of a write that blocks.
             signal.signal(signal.SIGURG, lambda *_: self.leave() if self._is_overdue else None)
         else:  # Windows gives Ctrl-C to every process of the console
             signal.signal(signal.SIGINT, signal.SIG_IGN)
-        self.output = JobOutput(outlets, has_keeper=bool(self._keeper))
+        self.output = JobOutput(channels, has_sidecar=bool(self._sidecar))
         threading.Thread(target=self._watch, daemon=True).start()
 
     @property
@@ -62,10 +62,10 @@ class Job:
     def leave(self) -> NoReturn:
         """End as the job did. This skips Python's own shutdown, which would change the status over a full disk."""
         status = self._process.wait()
-        self._release_keeper()
-        if self._keeper and self.output.relay.has_closed:
-            self._keeper.kill()
-            self._keeper.wait()
+        self._release_sidecar()
+        if self._sidecar and self.output.relay.has_closed:
+            self._sidecar.kill()
+            self._sidecar.wait()
         if self._loss and not self._is_overdue:
             warn(f"some of the job's output was lost: {self._loss}")
         if self._loss and not status:
@@ -82,7 +82,7 @@ class Job:
 
     def _watch(self) -> None:
         self._process.wait()
-        self._release_keeper()
+        self._release_sidecar()
         self.output.job_has_ended()
         if self._forwarder:
             self._forwarder.asked_to_stop.wait()
@@ -90,20 +90,20 @@ class Job:
             self._is_overdue = True
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGURG)
 
-    def _release_keeper(self) -> None:
+    def _release_sidecar(self) -> None:
         """The job's pid may now be another process's."""
-        if self._keeper and self._keeper.stdin:
+        if self._sidecar and self._sidecar.stdin:
             with suppress(OSError):
-                self._keeper.stdin.write(b"ended")
+                self._sidecar.stdin.write(b"ended")
 
 
-def _start_keeper(job: int, routes: dict[int, int], command: Sequence[str]) -> "subprocess.Popen[bytes]":
+def _start_sidecar(job: int, routes: dict[int, int], command: Sequence[str]) -> "subprocess.Popen[bytes]":
     copies = {source: os.dup(target) for source, target in routes.items()}
-    folder, file = os.path.split(keeper.__file__)
+    folder, file = os.path.split(sidecar.__file__)
     # Its command line holds the job's and not ftlog's name, so that `pkill -f` picks the two of them together.
     words = [file, str(job), ",".join(f"{source}:{target}" for source, target in copies.items()), *command]
     # It inherits the mask, and so survives a signal that comes while it starts.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, keeper.FATAL_SIGNALS)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, sidecar.FATAL_SIGNALS)
     try:
         process = subprocess.Popen(
             [os.path.realpath(sys.executable), "-I", "-S", *words],
@@ -119,5 +119,5 @@ def _start_keeper(job: int, routes: dict[int, int], command: Sequence[str]) -> "
         for copy in copies.values():
             os.close(copy)
     assert process.stdin
-    faulthandler.enable(process.stdin)  # so that the keeper tells a crash of ftlog from SIGKILL, and spares the job
+    faulthandler.enable(process.stdin)  # so that the sidecar tells a crash of ftlog from SIGKILL, and spares the job
     return process

@@ -1,4 +1,4 @@
-"""One job's hold on a recording's folder, against jobs on this machine and on others that share the disk."""
+"""One job's lock on a recording's folder, against jobs on this machine and on others that share the disk."""
 
 import os
 import socket
@@ -10,7 +10,7 @@ _NAME = ".ftlog-lock"
 _RENEW_SECONDS, _STALE_SECONDS = 10, 120
 
 
-class Claim:
+class FolderLock:
     """Raises BlockingIOError if another job holds the folder.
 
     A lock ends with its process, but may not reach other machines. So the file names its machine, and is kept fresh.

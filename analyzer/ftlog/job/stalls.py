@@ -8,12 +8,12 @@ from dataclasses import replace
 from math import ceil, inf
 from pathlib import Path
 
-from ftlog.cli.activity import Activity, busy_gpus
-from ftlog.cli.job import Job
-from ftlog.cli.processes import end_job, family_of, marked_with
 from ftlog.diagnosis.findings import Report
 from ftlog.diagnosis.rules.library import Library
 from ftlog.diagnosis.stall import Kind, Stall, Surroundings, judge
+from ftlog.job.activity import Activity, busy_gpus
+from ftlog.job.process import Job
+from ftlog.job.process_tree import end_job, family_of, marked_with
 from ftlog.report.page import inert
 from ftlog.report.text import render_standing
 from ftlog.run.settings import Origin

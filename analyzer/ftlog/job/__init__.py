@@ -1,0 +1,1 @@
+"""Supervises the real job of `ftlog run`: its output, signals and stalls, and the recording."""
