@@ -8,7 +8,7 @@ import click
 from ftlog.base.errors import InputError
 from ftlog.cli.options import read_size
 from ftlog.report.page import inert
-from ftlog.run import cards
+from ftlog.run import gpus
 from ftlog.run.settings import Origin, Settings
 
 EXIT_STATUS = {"ok": 0, "failed": 1, "inconclusive": 3}
@@ -46,10 +46,10 @@ def lab_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def use_gpu(settings: Settings, name: str | None, memory: int | None) -> None:
     if name:
-        card = cards.find_card(name)
+        card = gpus.find_gpu(name)
         if not memory and not (card and card.memory):
             raise InputError(
-                f"the memory of {name} is not known; add --gpu-memory, or name one of {', '.join(cards.NAMES)}"
+                f"the memory of {name} is not known; add --gpu-memory, or name one of {', '.join(gpus.NAMES)}"
             )
         settings.forget("gpu.memory")
         settings.forget("gpu.capability")

@@ -12,7 +12,7 @@ from ftlog.base.sizes import parse_size
 from ftlog.cli.options import PATH, format_option, read_size, show, show_json
 from ftlog.diagnosis.rules.library import built_in
 from ftlog.report.outputs import refuse_overwrite, refuse_unwritable, write_output
-from ftlog.run.cards import find_card
+from ftlog.run.gpus import find_gpu
 from ftlog.run.settings import Settings
 from ftlog_repro.commands.options import EXIT_STATUS, card_options, show_progress, use_gpu
 from ftlog_repro.commands.rehearsal_text import render_rehearsal
@@ -155,7 +155,7 @@ def _require_posix() -> None:
 def _card(name: str | None, memory: int | None) -> dict[str, object]:
     name = name or _USUAL_CARD
     use_gpu(Settings(), name, memory)
-    card = find_card(name)
+    card = find_gpu(name)
     size = parse_size(str(card and card.memory))
     return {"name": name, "capability": card.capability if card else 8.0, "memory": memory or (size and size.bytes)}
 

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
 from ftlog.base.sizes import parse_size
-from ftlog.run import cards, models
+from ftlog.run import gpus, models
 from ftlog.run.settings import Change, Settings
 from ftlog_repro.memory.estimate import Estimate, estimate
 from ftlog_repro.memory.fit import Fit
@@ -23,7 +23,7 @@ def smallest_card(found: Estimate) -> str | None:
     """A card older than Ampere has other attention kernels, so it counts only if such a one was simulated."""
     oldest = min(found.spec.get("gpu.capability", _AMPERE), _AMPERE)
     for name in _COMMON_CARDS:
-        card = cards.find_card(name)
+        card = gpus.find_gpu(name)
         size = parse_size(str(card and card.memory))
         if card and size and card.capability >= oldest and found.verdict_on(size.bytes) == "fits":
             return name

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ftlog.base.versions import series
 from ftlog.diagnosis.rules.rule import Rule
-from ftlog.run.cards import find_card
+from ftlog.run.gpus import find_gpu
 from ftlog.run.settings import Settings
 from ftlog_repro.results import Hypothesis
 from ftlog_repro.standin.engines import PresentCard
@@ -14,7 +14,7 @@ _LIBRARIES = ("torch", "transformers", "accelerate", "trl")
 
 def differences(settings: Settings, present: PresentCard) -> list[str]:
     """What the other engines act out, and a real run cannot: the case's card and its releases."""
-    own, here = settings.get("gpu.capability"), find_card(present.name)
+    own, here = settings.get("gpu.capability"), find_gpu(present.name)
     # bf16 and the flash kernel came with Ampere.
     is_alike = own is None or (here is not None and (own >= 8) == (here.capability >= 8))
     found = [] if is_alike else [f"the case's card is not of the same kind as the {present.name}"]

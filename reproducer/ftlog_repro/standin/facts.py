@@ -7,7 +7,7 @@ from typing import Any
 
 from ftlog.base.versions import series
 from ftlog.run import models
-from ftlog.run.cards import find_card
+from ftlog.run.gpus import find_gpu
 from ftlog.run.settings import Change, Origin, Settings
 from ftlog_repro.standin.lab import Lab
 from ftlog_repro.standin.limits import refuse_absurd_config
@@ -43,7 +43,7 @@ class Facts:
         settings = given.changed(Change())
         self._add_model(settings)
         settings.offer("model.task", _task_for(settings), Origin("assumed"))
-        if card := find_card(str(settings.get("gpu.name"))):
+        if card := find_gpu(str(settings.get("gpu.name"))):
             origin = Origin("table" if settings.is_fact("gpu.name") else "assumed", card.name)
             settings.offer("gpu.capability", card.capability, origin)
             if card.memory and "gpu.memory" not in settings:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-# By compute capability: each card's sizes in MiB, as nvidia-smi reports them. The first is for a name that states none.
+# By compute capability: each GPU's sizes in MiB, as nvidia-smi reports them. The first is for a name that states none.
 _GENERATIONS: dict[float, dict[str, tuple[int, ...]]] = {
     3.7: {"K80": (11441,)},
     6.0: {"P100": (16384, 12288)},
@@ -35,8 +35,8 @@ _GENERATIONS: dict[float, dict[str, tuple[int, ...]]] = {
         "RTX 5080": (16303,), "RTX 5090": (32607,), "RTX PRO 6000": (97887,),
     },
 }  # fmt: skip
-_CARDS = {name: (sizes, capability) for capability, cards in _GENERATIONS.items() for name, sizes in cards.items()}
-NAMES = tuple(_CARDS)
+_GPUS = {name: (sizes, capability) for capability, gpus in _GENERATIONS.items() for name, sizes in gpus.items()}
+NAMES = tuple(_GPUS)
 # The size in these names may be that of the CPU's memory, as in "GH200 480GB".
 _WITH_A_CPU = ("GH200", "GB200", "GB300")
 # A MIG slice's MiB, by the GB in its profile's name. The others lose about 3%.
@@ -44,28 +44,28 @@ _SLICES = {5: 4864, 10: 9728, 12: 11008, 18: 16384, 20: 19968, 23: 20992, 35: 33
 _MIG_PROFILE = re.compile(r"(?<![a-z\d])\dg\.(\d{1,3})gb")
 _VIRTUAL_PROFILE = re.compile(r"-(\d{1,2})[cq]\b")
 _STATED_SIZE = re.compile(r"(?<![a-z\d.])(\d{1,3}) ?gi?b?(?![a-z\d])")
-# Each has less memory than the card whose name it bears.
+# Each has less memory than the GPU whose name it bears.
 _LESSER = {"laptop", "mobile", "mig"}
 
 
 @dataclass(frozen=True)
-class Card:
-    """`memory` is None for a laptop's card or a MIG slice whose name does not give its size."""
+class Gpu:
+    """`memory` is None for a laptop's GPU or a MIG slice whose name does not give its size."""
 
     name: str
     memory: str | None
     capability: float
 
 
-def find_card(name: str) -> Card | None:
+def find_gpu(name: str) -> Gpu | None:
     words = f" {' '.join(re.findall(r'[a-z]+[0-9]*[a-z]*|[0-9]+[a-z]*', name.lower()))} "
     words = re.sub(r"\b(rtx|gtx)(?=\d)|(?<=\d{4})(?=ti\b)", r"\1 ", words)
-    fitting = [known for known in _CARDS if f" {re.sub('^[RG]TX ', '', known).lower()} " in words]
+    fitting = [known for known in _GPUS if f" {re.sub('^[RG]TX ', '', known).lower()} " in words]
     if not fitting:
         return None
     known = max(fitting, key=len)
     size = _mebibytes(known, name.lower(), _LESSER.intersection(words.split()))
-    return Card(known, f"{size} MiB" if size else None, _CARDS[known][1])
+    return Gpu(known, f"{size} MiB" if size else None, _GPUS[known][1])
 
 
 def _mebibytes(known: str, name: str, lesser: set[str]) -> int | None:
@@ -73,7 +73,7 @@ def _mebibytes(known: str, name: str, lesser: set[str]) -> int | None:
         return _SLICES.get(int(profile[1])) or round(int(profile[1]) * 1024 * 0.97)
     if profile := _VIRTUAL_PROFILE.search(name):
         return int(profile[1]) * 1024
-    sizes, stated = _CARDS[known][0], _STATED_SIZE.search(name)
+    sizes, stated = _GPUS[known][0], _STATED_SIZE.search(name)
     if not stated or "mig" in lesser:
         return None if lesser else sizes[0]
     # The figure on the box is rounded, and counts what error correction takes.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ftlog.run.cards import NAMES, find_card
+from ftlog.run.gpus import NAMES, find_gpu
 
 SIZES = {
     "Tesla T4": 15360, "T4 16GB": 15360, "a100": 40960, "NVIDIA A100-SXM4-80GB": 81920, "a100_80gb": 81920,
@@ -18,13 +18,13 @@ SIZES = {
 
 @pytest.mark.parametrize("name", SIZES)
 def test_a_name_gives_the_size(name):
-    assert find_card(name).memory == f"{SIZES[name]} MiB"
+    assert find_gpu(name).memory == f"{SIZES[name]} MiB"
 
 
 @pytest.mark.parametrize("name", ["GeForce RTX 4090 Laptop GPU", "RTX 3080 Mobile", "A100 80GB MIG"])
 def test_a_lesser_namesake_has_no_size(name):
-    assert find_card(name).memory is None
+    assert find_gpu(name).memory is None
 
 
 def test_every_card_is_found_by_its_own_name():
-    assert tuple(find_card(name).name for name in NAMES) == NAMES
+    assert tuple(find_gpu(name).name for name in NAMES) == NAMES
