@@ -9,7 +9,7 @@ import pytest
 from ftlog.base.errors import InputError
 from ftlog.diagnosis.rules.library import Library, built_in
 from ftlog.diagnosis.rules.matching import fix_of
-from ftlog.diagnosis.rules.rule import Rule, as_list
+from ftlog.diagnosis.rules.parser import parse_rule
 from ftlog.diagnosis.scene import RunLog, Scene
 from ftlog.run.settings import Change, Settings
 
@@ -66,13 +66,13 @@ def keyword_for(key):
 
 
 def disagreements(fix):
-    nodes = keywords_in(fix.get("code", ""))
-    changed = {key: unslotted(value) if isinstance(value, str) else value for key, value in fix.get("set", {}).items()}
+    nodes = keywords_in(fix.code)
+    changed = {key: unslotted(value) if isinstance(value, str) else value for key, value in fix.change.set.items()}
     wanted = {keyword_for(key): value for key, value in changed.items() if keyword_for(key)}
     wanted |= {key.removeprefix("trainer."): PASSED for key in changed if key.removeprefix("trainer.") in nodes}
-    renamed = {keyword_for(new) for new in fix.get("rename", {}).values()}
-    gone = {keyword_for(key) for key in (*fix.get("rename", {}), *as_list(fix.get("remove")))} - {None}
-    is_bare = re.match(r"\w+=", unslotted(fix.get("code", "")))
+    renamed = {keyword_for(new) for new in fix.change.rename.values()}
+    gone = {keyword_for(key) for key in (*fix.change.rename, *fix.change.remove)} - {None}
+    is_bare = re.match(r"\w+=", unslotted(fix.code))
     if not (nodes and (wanted or gone or (changed and is_bare))):
         return
     printed = {name: value_of(node) for name, node in nodes.items()}
@@ -88,8 +88,8 @@ def disagreements(fix):
 
 @pytest.mark.parametrize("rule", list(built_in()), ids=lambda rule: rule.class_id)
 def test_the_printed_keywords_are_the_tested_change(rule):
-    parts = [(fix["id"], part) for fix in rule.data.get("fixes", ()) for part in (fix, *fix.get("also", ()))]
-    changing = [(name, part) for name, part in parts if {"set", "rename", "remove"} & part.keys()]
+    parts = [(fix.id, part) for fix in rule.declared_fixes for part in (fix, *fix.also)]
+    changing = [(name, part) for name, part in parts if part.change]
     assert [(name, problem) for name, part in changing for problem in disagreements(part)] == []
 
 
@@ -105,19 +105,19 @@ def test_the_printed_keywords_are_the_tested_change(rule):
     ],
 )
 def test_a_disagreement_is_noticed(fix):
-    assert list(disagreements(fix))
+    assert list(disagreements(team_rule(**fix).fixes[0]))
 
 
 def test_a_searched_fix_is_written_in_one_rule():
-    owners = Counter(name for rule in built_in() for name in {fix.text("id") for fix in rule.searched})
+    owners = Counter(name for rule in built_in() for name in {fix.id for fix, _ in rule.searched})
     memory = [rule for rule in built_in() if rule.family == "memory"]
-    written = Counter(name for rule in memory for name in {fix["id"] for fix in rule.data["fixes"] if "summary" in fix})
+    written = Counter(name for rule in memory for name in {fix.id for fix in rule.declared_fixes if fix.summary})
     assert {written[name] for name in owners} == {1}
 
 
 def offered(rule, values):
     scene = Scene(RunLog(), Settings().changed(Change(values)))
-    return [fix for clause in rule.fixes if (fix := fix_of(clause, scene))]
+    return [fix for template in rule.fixes if (fix := fix_of(template, scene))]
 
 
 BATCH, STEPS = "training.per_device_train_batch_size", "training.gradient_accumulation_steps"
@@ -144,7 +144,7 @@ def test_a_further_part_is_added_to_the_code_and_to_the_change():
 
 
 def team_rule(**fix):
-    return Rule({"class": "team.full", "title": "", "fixes": [{"id": "own", **fix}]})
+    return parse_rule({"class": "team.full", "title": "", "fixes": [{"id": "own", **fix}]})
 
 
 def test_a_team_borrows_a_fix_under_its_own_id_and_condition():
@@ -160,3 +160,8 @@ def test_a_team_borrows_a_fix_under_its_own_id_and_condition():
 def test_a_reference_that_leads_nowhere_is_refused(name, words):
     with pytest.raises(InputError, match=words):
         Library([*built_in(), team_rule(same_as=name)])
+
+
+def test_a_team_may_replace_a_rule_that_built_in_ones_borrow_from():
+    own = parse_rule({"class": "memory.train-step", "title": "", "fixes": [{"id": "own", "summary": "Ask Ana."}]})
+    assert offered(Library([*built_in(), own]).rules["memory.cuda-oom"], {BATCH: 8})[0].id == "smaller-batch"

@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from ftlog.diagnosis.examples import keys_in
 from ftlog.diagnosis.rules.library import built_in
 from ftlog.run.keys import FACTS, FAULTS, FOUND, SECTIONS, is_declared
 from ftlog.run.settings import Origin, Settings
@@ -28,7 +27,7 @@ def test_the_source_names_only_declared_settings():
 
 
 def test_the_rules_name_only_declared_settings():
-    assert {(rule.class_id, key) for rule in built_in() for key in keys_in(rule.data) if not is_declared(key)} == set()
+    assert {(rule.class_id, key) for rule in built_in() for key in rule.setting_keys if not is_declared(key)} == set()
 
 
 @pytest.mark.parametrize("key", ["data.max_lenght", "training.gradient_checkpointng", "run.full_size"])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from ftlog.diagnosis.examples import problems, run_example
@@ -24,16 +26,16 @@ def test_rule_is_valid_and_gets_its_examples_right(path):
 @each_rule
 def test_scanner_finds_the_examples_deep_in_a_long_log(path):
     rule = built_in().find(class_of(path))
-    for example in rule.data["examples"]:
+    for example in rule.examples:
         # A post's prose and script are read from the start of a log only.
-        if "log" in example and example.get("role", "cause") == "cause" and not example.get("at_start"):
-            buried = example | {"log": f"{FILLER}{example['log']}\n{FILLER}"}
+        if example.rehearsal is None and example.role == "cause" and not example.at_start:
+            buried = replace(example, log=f"{FILLER}{example.log}\n{FILLER}")
             assert run_example(buried, built_in()).cause.class_id == rule.class_id
 
 
 @each_rule
 def test_every_example_gives_a_case_that_opens_again(path, tmp_path):
-    for example in built_in().find(class_of(path)).data["examples"]:
+    for example in built_in().find(class_of(path)).examples:
         settings = run_example(example, built_in()).settings
         (tmp_path / "case.yaml").write_text(dump_case(settings))
         assert load_case(tmp_path / "case.yaml").as_dict() == settings.as_dict()
@@ -43,7 +45,7 @@ def test_each_sign_that_looks_for_words_names_who_prints_them():
     # These go by the index of the libraries' releases, and by Python's own errors.
     by_release = ("env.version-mismatch", "env.missing-package", "trainer.removed-argument")
     signs = ((rule.class_id, sign) for rule in built_in() for sign in rule.signs if rule.class_id not in by_release)
-    assert {name for name, sign in signs if sign.when.phrases and "printed_by" not in sign.data} == set()
+    assert {name for name, sign in signs if sign.when.phrases and not sign.printed_by} == set()
 
 
 @pytest.mark.parametrize(

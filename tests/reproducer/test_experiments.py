@@ -104,7 +104,7 @@ def test_experiment(attempts, case, class_id, shared, key, fault, sound, fix):
 
     def examined(values):
         given = case(shared | {"failure.class": class_id} | values)
-        return examine(rule, given, rule.data["experiment"].get("engine", "cpu"), attempts)
+        return examine(rule, given, rule.experiment.engine, attempts)
 
     broken = examined({key: fault})
     is_planted = bool(FAULTS.keys() & {key, *shared})
@@ -133,5 +133,5 @@ def test_a_case_that_gives_only_its_class_is_plausible(reproduced, class_id):
 
 
 def test_every_experiment_is_tested():
-    testable = {rule.class_id for rule in built_in() if "experiment" in rule.data and rule.family != "memory"}
+    testable = {rule.class_id for rule in built_in() if rule.has_experiment and rule.family != "memory"}
     assert testable == {row[0] for row in CASES}

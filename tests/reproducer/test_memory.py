@@ -60,9 +60,7 @@ def test_a_run_that_fits_refutes(reproduced):
     )
 
 
-@pytest.mark.parametrize(
-    "class_id", [rule.class_id for rule in built_in() if "phases" in rule.data.get("experiment", ())]
-)
+@pytest.mark.parametrize("class_id", [rule.class_id for rule in built_in() if rule.experiment.phases])
 def test_each_class_is_reproduced_fixed_and_refuted(reproduced, class_id):
     values = EVALUATING | {"data.eval_examples": 100} if class_id == "memory.eval-logits" else TRAINING
     values = {key: value for key, value in values.items() if not key.startswith("failure.")}

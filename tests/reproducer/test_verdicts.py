@@ -54,7 +54,7 @@ def test_a_case_written_by_analyze_goes_through_repro(tmp_path):
 TESTABLE = [
     script
     for script in sorted(CORPUS.glob("*/*/train.py"))
-    if (rule := built_in().rules.get(".".join(script.parts[-3:-1]))) and "experiment" in rule.data
+    if (rule := built_in().rules.get(".".join(script.parts[-3:-1]))) and rule.has_experiment
 ]
 # These scripts show all that their fault needs, in libraries' terms that no release between has changed.
 CONFIRMED = {

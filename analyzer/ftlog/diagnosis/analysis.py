@@ -141,7 +141,7 @@ def _examine(
 
 def _to_paste(cause: Finding, root: Incident | None, library: Library, settings: Settings) -> str:
     is_a_guess = cause.confidence == "low" and root and root.traceback and not root.stage
-    if not (is_a_guess or library.find(cause.class_id).data.get("worth_reporting")):
+    if not (is_a_guess or library.find(cause.class_id).is_worth_reporting):
         return ""
     from ftlog.diagnosis.handover import handover
 

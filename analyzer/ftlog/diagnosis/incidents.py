@@ -10,7 +10,7 @@ from ftlog.diagnosis.findings import UNKNOWN_CLASS
 from ftlog.diagnosis.phrases import Phrase
 from ftlog.diagnosis.rules.library import Library
 from ftlog.diagnosis.rules.matching import MEDIUM, Match, match
-from ftlog.diagnosis.rules.rule import STAGES, Clause
+from ftlog.diagnosis.rules.rule import STAGES, Sign
 from ftlog.diagnosis.scene import RunLog, Scene
 from ftlog.sources.log.events import Frame, Line, Traceback
 from ftlog.sources.log.transcript import Moment, Seen, Transcript
@@ -88,7 +88,7 @@ def run_log(transcripts: Sequence[Transcript], run: int | None = None) -> RunLog
     return RunLog(lines, asserts, transcripts if run is None else ())
 
 
-def _rank(library: Library, scenes: Sequence[Scene], applies: Callable[[Clause], bool]) -> list[Match]:
+def _rank(library: Library, scenes: Sequence[Scene], applies: Callable[[Sign], bool]) -> list[Match]:
     """Each rule's best match, best first. A tie goes to the earlier scene."""
     offered = ((scene, rule, [*filter(applies, signs)]) for scene in scenes for rule, signs in library.signs_for(scene))
     found = [match(rule, signs, scene) for scene, rule, signs in offered if signs]
@@ -148,7 +148,7 @@ def _of_lines(
                 yield Incident(kind, ranked, transcript, own[line].first, own[line].last, line, count=own[line].count)
 
 
-def _looks_at(key: str, sign: Clause) -> bool:
+def _looks_at(key: str, sign: Sign) -> bool:
     return key in sign.when.phrases
 
 

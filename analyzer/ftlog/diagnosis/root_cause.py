@@ -76,7 +76,7 @@ def _identity(finding: Finding) -> str:
 
 def _outlived(incident: Incident, incidents: Sequence[Incident], exit_code: int | None) -> Role | None:
     """None if the incident may have ended the last run. `incidents` are those of its log."""
-    if incident.ranked and incident.ranked[0].sign.data.get("warning"):
+    if incident.ranked and incident.ranked[0].sign.is_warning:
         return "warning"
     if incident.kind == "run":
         return None

@@ -12,6 +12,6 @@ def silent_faults(library: Library, settings: Settings) -> list[Finding]:
     scene = Scene(RunLog(), settings)
     found = sorted(
         filter(None, (match(rule, rule.observed, scene) for rule in library if rule.observed)),
-        key=lambda each: (each.sign.text("role") != "cause", -each.score),
+        key=lambda each: (each.sign.role != "cause", -each.score),
     )
-    return [to_finding([each], "cause" if each.sign.text("role") == "cause" else "latent") for each in found]
+    return [to_finding([each], each.sign.role) for each in found]

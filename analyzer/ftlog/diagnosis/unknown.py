@@ -1,13 +1,12 @@
 """What can be said of a crash that no sign fits. The advice comes from the rule of the class `unknown`."""
 
-from copy import copy
 from dataclasses import replace
 
 from ftlog.base.patterns import lazy
 from ftlog.diagnosis.findings import UNKNOWN_CLASS, Finding, Role
 from ftlog.diagnosis.rules.library import Library
 from ftlog.diagnosis.rules.matching import MEDIUM, match, to_finding
-from ftlog.diagnosis.rules.rule import Clause, Condition
+from ftlog.diagnosis.rules.rule import Condition, Sign
 from ftlog.diagnosis.scene import Observation, Scene, cite_line
 from ftlog.sources.log.events import Traceback
 
@@ -19,7 +18,7 @@ _WRAPPER = lazy(
 )
 _SUMMARY_CHARS = 300
 _MORE_LINES = 3
-_ALWAYS = Clause(Condition.parse({}), {"score": MEDIUM - 1})
+_ALWAYS = Sign(Condition(), score=MEDIUM - 1)
 
 
 def real_error(traceback: Traceback) -> Traceback:
@@ -42,8 +41,7 @@ def unknown_crash(traceback: Traceback, base: Scene, library: Library, role: Rol
 
 
 def advised(summary: str, found: Observation, scene: Scene, library: Library, role: Role) -> Finding:
-    rule = copy(library.find(UNKNOWN_CLASS))
-    rule.signs = (_ALWAYS,)
+    rule = replace(library.find(UNKNOWN_CLASS), signs=(_ALWAYS,))
     result = match(rule, rule.signs, scene)
     if not result or role != "cause":
         return Finding(UNKNOWN_CLASS, role, "low", summary, tuple(found.evidence), phase=scene.phase)

@@ -12,7 +12,7 @@ def can_rebuild(report: Report) -> bool:
     """Whether `ftlog repro` has an experiment for the cause, or for one of its rivals."""
     rules = built_in().rules
     candidates = (report.cause.class_id, *report.cause.alternatives) if report.cause else ()
-    return any("experiment" in rules[name].data for name in candidates if name in rules)
+    return any(rules[name].has_experiment for name in candidates if name in rules)
 
 
 def needs_rehearsal(report: Report) -> bool:

@@ -12,20 +12,25 @@ _SLOT = re.compile(r"\{([a-z_][\w.]*)(?:\|([^{}]*))?\}")
 
 
 def describe(rule: Rule) -> dict[str, Any]:
-    example = rule.data["examples"][0]
+    example = rule.examples[0]
     fixes = {
-        fix.text("id"): {key: _unfilled(fix.text(key)) for key in ("id", "summary", "code", "cost")}
+        fix.id: {
+            "id": fix.id,
+            "summary": _unfilled(fix.summary),
+            "code": _unfilled(fix.code),
+            "cost": _unfilled(fix.cost),
+        }
         for fix in rule.fixes
     }
     return {
         "class": rule.class_id,
         "title": rule.title,
-        "explanation": " ".join(rule.data["explanation"].split()),
-        "example": example.get("script" if example.get("role") == "latent" else "log", "").strip(),
-        "deciding_check": _unfilled(rule.data.get("decide", "").strip()),
+        "explanation": " ".join(rule.explanation.split()),
+        "example": (example.script or "" if example.role == "latent" else example.log).strip(),
+        "deciding_check": _unfilled(rule.decide),
         "fixes": list(fixes.values()),
-        "does_not_help": list(rule.data.get("does_not_help", ())),
-        "reproducible": "experiment" in rule.data,
+        "does_not_help": list(rule.does_not_help),
+        "reproducible": rule.has_experiment,
     }
 
 

@@ -112,7 +112,7 @@ def guesses(report: Report) -> str:
     settings = report.settings
     cause = report.cause
     rules = map(built_in().rules.get, (cause.class_id, *cause.alternatives) if cause else ())
-    if not any({"rests_on", "phases"} & rule.data.get("experiment", {}).keys() for rule in rules if rule):
+    if not any(rule.experiment.rests_on or rule.experiment.phases for rule in rules if rule):
         return ""  # neither the model nor the card bears on this cause
     keys = [key for key in ("model.name", "gpu.name", "gpu.memory") if key in settings and not settings.is_fact(key)]
     return ", ".join(f"{key} = {settings.get(key)}" for key in keys)

@@ -102,7 +102,7 @@ def _own_fault(output: bytes) -> str:
 
 def _known_limit(finding: Finding, library: Library) -> str:
     rule = library.rules.get(finding.class_id)
-    return str(rule.data.get("not_in_rehearsal", "")).strip() if rule else ""
+    return rule.not_in_rehearsal if rule else ""
 
 
 def _excuse(message: str, journal: Journal) -> str:

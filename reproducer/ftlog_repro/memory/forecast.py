@@ -139,4 +139,4 @@ def finding_of(memory: Estimate, fixes: tuple[TestedFix, ...], library: Library,
 
 
 def _class_for(use: str, library: Library) -> str:
-    return next(rule.class_id for rule in library if use in rule.data.get("experiment", {}).get("largest_use", ()))
+    return next(rule.class_id for rule in library if use in rule.experiment.largest_use)

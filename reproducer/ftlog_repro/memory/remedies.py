@@ -3,7 +3,7 @@
 from ftlog.diagnosis.findings import Fix
 from ftlog.diagnosis.rules.library import Library, built_in
 from ftlog.diagnosis.rules.matching import fix_of
-from ftlog.diagnosis.rules.rule import Clause, as_list
+from ftlog.diagnosis.rules.rule import FixTemplate, SearchStep
 from ftlog.diagnosis.scene import RunLog, Scene
 from ftlog.run.settings import Change, Settings
 from ftlog_repro.memory.estimate import eval_examples
@@ -20,21 +20,19 @@ class Remedies:
     """A team's fix takes the place of the built-in one with its id. The other built-in ones stay."""
 
     def __init__(self, library: Library) -> None:
-        self._variants: dict[str, list[Clause]] = {}
+        self._variants: dict[str, list[tuple[FixTemplate, SearchStep]]] = {}
         for rule in (*built_in(), *(rule for rule in library if rule is not built_in().rules.get(rule.class_id))):
-            for fix_id in dict.fromkeys(clause.text("id") for clause in rule.searched):
-                self._variants[fix_id] = [clause for clause in rule.searched if clause.text("id") == fix_id]
+            for fix_id in dict.fromkeys(fix.id for fix, _ in rule.searched):
+                self._variants[fix_id] = [(fix, step) for fix, step in rule.searched if fix.id == fix_id]
 
     def at(self, step: str) -> list[str]:
         """The ids of a step's fixes, cheapest first, each as often as it may be applied."""
-        places = {fix_id: variants[0].data["search"] for fix_id, variants in self._variants.items()}
-        ids = sorted(
-            (key for key in places if places[key]["step"] == step), key=lambda key: places[key].get("order", 0)
-        )
-        return [fix_id for fix_id in ids for _ in range(places[fix_id].get("times", 1))]
+        places = {fix_id: variants[0][1] for fix_id, variants in self._variants.items()}
+        ids = sorted((key for key in places if places[key].step == step), key=lambda key: places[key].order)
+        return [fix_id for fix_id in ids for _ in range(places[fix_id].times)]
 
     def replaced_by(self, fix: Fix) -> list[str]:
-        return as_list(self._variants[fix.id][0].data["search"].get("replaces"))
+        return list(self._variants[fix.id][0][1].replaces)
 
     def worded(self, fix_id: str, settings: Settings, batch: int | None = None, cards: int | None = None) -> Fix | None:
         """None if the run leaves no room for the fix, or could not be simulated with it."""
@@ -43,7 +41,7 @@ class Remedies:
 
     def stated(self, fix_id: str, settings: Settings, batch: int | None = None, cards: int | None = None) -> Fix | None:
         scene = Scene(RunLog(), _as_simulated(settings), trial_batch=batch, trial_cards=cards)
-        fix = next(filter(None, (fix_of(clause, scene) for clause in self._variants[fix_id])), None)
+        fix = next(filter(None, (fix_of(template, scene) for template, _ in self._variants[fix_id])), None)
         return fix if fix and fix.change else None
 
 

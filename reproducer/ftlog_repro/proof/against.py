@@ -11,7 +11,6 @@ from ftlog.base.sizes import format_size
 from ftlog.diagnosis.analysis import diagnose
 from ftlog.diagnosis.findings import UNKNOWN_CLASS
 from ftlog.diagnosis.rules.library import Library
-from ftlog.diagnosis.rules.rule import as_list
 from ftlog.run.case import is_case_file, load_case
 from ftlog.run.failure import Failure
 from ftlog.run.settings import Settings
@@ -73,7 +72,7 @@ class Logged:
     def phases(self, library: Library) -> list[str]:
         """For a run that ran out of memory, where its allocation is sought."""
         rule = library.rules.get(self.class_id)
-        return as_list(rule.data.get("experiment", {}).get("phases")) if rule else []
+        return list(rule.experiment.phases) if rule else []
 
     def points(self) -> list[dict[str, Any]]:
         """For the probe. The project may lie in another folder than it did, and a library in another environment."""
@@ -141,8 +140,7 @@ def _unlike(logged: Logged, run: Rehearsal, crash: Crash, library: Library) -> s
     is_own = (
         not rule and is_in_place and crash.frames[-1].is_users and _code(logged.frames[-1]) == _code(crash.frames[-1])
     )
-    data = rule.data if rule else {}
-    quotes_a_row = is_own or data.get("quotes_a_row") or data.get("experiment", {}).get("made_up_figures")
+    quotes_a_row = is_own or (rule and (rule.quotes_a_row or rule.experiment.made_up_figures))
     is_alike = likeness == "other figures" or (is_own and failure.form == crash.failure.form)
     if quotes_a_row and is_alike and failure.exception == crash.failure.exception:
         return ""

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ftlog.diagnosis.phrases import Phrase, render
+from ftlog.diagnosis.phrases import render
 from ftlog.diagnosis.rules.matching import Match, fixes_of
-from ftlog.diagnosis.rules.rule import Rule, as_list
+from ftlog.diagnosis.rules.rule import Assumption, Rule
 from ftlog.diagnosis.scene import Observation, RunLog, Scene
 from ftlog.run.failure import Failure, Likeness
 from ftlog.run.keys import FAULTS
@@ -28,14 +28,14 @@ _SHORT_OF_PROOF: dict[Likeness, str] = {
 
 
 def untestable(rule: Rule, reason: str, engine: str = "cpu") -> Hypothesis:
-    checks = (rule.data["decide"].strip(),) if "decide" in rule.data else ()
+    checks = (rule.decide,) if rule.decide else ()
     return Hypothesis(rule.class_id, "inconclusive", reason, engine, find_out=checks)
 
 
 def examine(rule: Rule, given: Settings, engine: str, attempts: Attempts) -> Hypothesis:
     if (kind := given.get("trainer.class")) not in REBUILT_TRAINERS:
         return untestable(rule, f"Only Trainer, Seq2SeqTrainer and SFTTrainer can be rebuilt, not {kind}.", engine)
-    signs = (rule.class_id, *as_list(rule.data["experiment"].get("shows_as")))
+    signs = (rule.class_id, *rule.experiment.shows_as)
     last = attempts.run(given, engine, f"{rule.class_id}: the case as it is")
     if last.fails_with(*signs):
         # A script may hold several faults of one class, and the logged one need not come first here.
@@ -48,41 +48,41 @@ def examine(rule: Rule, given: Settings, engine: str, attempts: Attempts) -> Hyp
         if last.fails_with(*signs):
             if _log_shows(plant, given):
                 return _reproduced(rule, given, last, attempts)
-            return _reproduced(rule, given, last, attempts, planted, (plant["find_out"],))
+            return _reproduced(rule, given, last, attempts, planted, (plant.find_out,))
         blocked = blocked or (None if last.passed else last)
     return _not_reproduced(rule, blocked or attempts.run(given, engine, ""), last)
 
 
-def _plants(rule: Rule, settings: Settings) -> Iterator[tuple[Mapping[str, Any], dict[str, Any]]]:
+def _plants(rule: Rule, settings: Settings) -> Iterator[tuple[Assumption, dict[str, Any]]]:
     """Each fault that the case leaves open, with the values that it adds."""
-    for plant in rule.data["experiment"].get("assume", ()):
-        values = {name: value for key, value in plant["set"].items() if (name := render(key, settings.as_dict()))}
+    for plant in rule.experiment.assume:
+        values = {name: value for key, value in plant.set.items() if (name := render(key, settings.as_dict()))}
         settled = {key for key in values if settings.is_seen(key) or (key in FAULTS and key in settings)}
         is_denied = any(settings.get(key) != values[key] for key in settled)
         planted = {key: value for key, value in values.items() if key not in settled}
-        if planted and not is_denied and holds(plant.get("when", {}), settings):
+        if planted and not is_denied and holds(plant.when, settings):
             yield plant, planted
 
 
-def _log_shows(plant: Mapping[str, Any], settings: Settings) -> bool:
-    phrases = map(Phrase, as_list(plant.get("shown_by")))
+def _log_shows(plant: Assumption, settings: Settings) -> bool:
+    phrases = plant.shown_by
     return any(phrase.search(frame) is not None for phrase in phrases for frame in settings.get("failure.frames", ()))
 
 
 def _likeness(rule: Rule, given: Settings, met: Attempt) -> Likeness:
     """Of the logged failure and the one that a run met."""
-    experiment = rule.data["experiment"]
+    experiment = rule.experiment
     if not met.fails_with(rule.class_id) or met.outcome.result:  # a run that learns nothing raises nothing
         return "reworded"
     likeness = Failure.of(given).likeness(met.error)
-    if likeness in ("unplaced", "unstated") and any(_log_shows(plant, given) for plant in experiment.get("assume", ())):
+    if likeness in ("unplaced", "unstated") and any(_log_shows(plant, given) for plant in experiment.assume):
         return "twin"  # the frames say what the message does not
-    return "same" if likeness == "other figures" and experiment.get("made_up_figures") else likeness
+    return "same" if likeness == "other figures" and experiment.made_up_figures else likeness
 
 
 def unproven(rule: Rule, settings: Settings) -> dict[str, Any]:
     """What a verdict on this cause rests on, as far as it is guessed."""
-    keys = rule.data["experiment"].get("rests_on", ())
+    keys = rule.experiment.rests_on
     return {key: settings.get(key, "a stand-in") for key in keys if not settings.is_fact(key)}
 
 
@@ -109,7 +109,7 @@ def _not_reproduced(rule: Rule, own: Attempt, last: Attempt) -> Hypothesis:
             reason += ", and the model has no position table to overrun"
         reason += "."
     assumed = unproven(rule, own.settings)
-    check = () if verdict == "refuted" else (rule.data.get("decide", REAL_MODEL if assumed else "").strip(),)
+    check = () if verdict == "refuted" else (rule.decide or (REAL_MODEL if assumed else ""),)
     return Hypothesis(
         rule.class_id, verdict, reason, own.engine, assumed, tuple(filter(None, check)), spec=spec_of(own.settings)
     )

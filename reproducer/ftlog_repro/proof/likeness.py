@@ -29,7 +29,7 @@ def differences(settings: Settings, present: PresentCard) -> list[str]:
 def weighed(real: Hypothesis, rule: Rule, settings: Settings, present: PresentCard) -> Hypothesis:
     """A cause that lies in CUDA's own rules is not refuted by a run on another card, or with other releases."""
     unlike = differences(settings, present)
-    if real.verdict != "refuted" or rule.data["experiment"].get("engine") != "emulated" or not unlike:
+    if real.verdict != "refuted" or rule.experiment.engine != "emulated" or not unlike:
         return real
     reason = f"The run passes on the GPU here. That rules nothing out, since {' and '.join(unlike)}."
     return replace(real, verdict="inconclusive", reason=reason)

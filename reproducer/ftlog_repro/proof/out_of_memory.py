@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ftlog.base.sizes import format_size
-from ftlog.diagnosis.rules.rule import Rule, as_list
+from ftlog.diagnosis.rules.rule import Rule
 from ftlog.run.settings import Settings
 from ftlog_repro.memory.estimate import Estimate, NoEstimateError, estimate
 from ftlog_repro.memory.search import search
@@ -27,7 +27,7 @@ def examine_memory(rule: Rule, given: Settings, attempts: Attempts) -> Hypothesi
     requested, allocated = logged_sizes(given)
     if found.card is None and allocated:  # the card held at least this much
         found = replace(found, card=allocated.bytes)
-    phases = as_list(rule.data["experiment"]["phases"])
+    phases = list(rule.experiment.phases)
     candidates = [found.nearest[phase] for phase in phases if phase in found.nearest]
     nearest = (
         min(candidates, key=lambda each: abs(each["allocated"] - allocated.bytes)) if allocated and candidates else None

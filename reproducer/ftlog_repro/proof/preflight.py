@@ -114,7 +114,7 @@ def _not_found(given: Settings) -> list[str]:
 def _guarded(findings: dict[str, Finding], script: Script, attempts: Attempts) -> list[Finding]:
     """The refused keywords that stand only where the script may leave them out."""
     lines = {script.reading.origin(ast.Pass(lineno=line)).line for line in guarded_lines(script.module)}
-    keyworded = [rule.class_id for rule in attempts.library if rule.data.get("experiment", {}).get("passes_keywords")]
+    keyworded = [rule.class_id for rule in attempts.library if rule.experiment.passes_keywords]
     found = [findings[class_id] for class_id in keyworded if class_id in findings]
     return [each for each in found if each.evidence and all(item.line in lines for item in each.evidence)]
 
@@ -178,8 +178,8 @@ def _rebuilt(given: Settings, attempts: Attempts, doubts: list[str]) -> list[Fin
 def _is_trusted(run: Attempt, class_id: str, attempts: Attempts) -> bool:
     """A failure that a stand-in may have caused is no finding."""
     rule, settings = attempts.library.rules.get(class_id), run.settings
-    if not rule or "experiment" not in rule.data or unproven(rule, settings):
+    if not rule or not rule.has_experiment or unproven(rule, settings):
         return False
-    if rule.data["experiment"].get("passes_keywords"):  # a keyword is refused whatever the model is
+    if rule.experiment.passes_keywords:  # a keyword is refused whatever the model is
         return True
     return settings.is_fact("model.task") and not settings.get("model.unread")

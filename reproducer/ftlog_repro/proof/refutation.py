@@ -1,11 +1,10 @@
 """Whether a run that passes rules a cause out. It does only if all that the cause rests on was seen."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from ftlog.base.versions import series
 from ftlog.diagnosis.rules.conditions import observe
-from ftlog.diagnosis.rules.rule import Condition, Rule
+from ftlog.diagnosis.rules.rule import Condition, Refutation, Rule
 from ftlog.diagnosis.scene import RunLog, Scene
 from ftlog.run.settings import Settings
 
@@ -24,21 +23,21 @@ _OTHER_MACHINERY = {
 }
 
 
-def holds(condition: Mapping[str, Any], settings: Settings) -> bool:
-    return observe(Condition.parse(condition), Scene(RunLog(), settings)) is not None
+def holds(condition: Condition, settings: Settings) -> bool:
+    return observe(condition, Scene(RunLog(), settings)) is not None
 
 
 def doubt(rule: Rule, settings: Settings) -> str:
     """Why a passing run does not rule the cause out, as a clause. Empty if it does."""
-    experiment = rule.data["experiment"]
-    ways = [way for way in experiment.get("refuted_by", ()) if holds(way.get("when", {}), settings)]
-    if not ways or any(holds(condition, settings) for condition in experiment.get("blind_when", ())):
+    experiment = rule.experiment
+    ways = [way for way in experiment.refuted_by if holds(way.when, settings)]
+    if not ways or any(holds(condition, settings) for condition in experiment.blind_when):
         return "this fault can lie in code, rows or releases that a rebuilt run does not have"
     # The simulator follows the case's releases. Any other run is on the installed ones.
-    releases = [] if experiment.get("engine") == "simulated" else list(_other_releases(settings))
+    releases = [] if experiment.engine == "simulated" else list(_other_releases(settings))
     if any(_gaps(way, settings, releases) == ([], []) for way in ways):
         return ""
-    nearest = min(ways, key=lambda way: sum(key not in settings for key in way["seen"]))
+    nearest = min(ways, key=lambda way: sum(key not in settings for key in way.seen))
     lacking, unseen = _gaps(nearest, settings, releases)
     clauses = [f"it lacks {', '.join(lacking)}"] if lacking else []
     clauses += [f"{', '.join(unseen)} {'was' if len(unseen) == 1 else 'were'} not seen"] if unseen else []
@@ -53,16 +52,16 @@ def own_code(settings: Settings) -> list[str]:
     return [*parts, *settings.get("model.unread", ()), *settings.get("data.unread", ())]
 
 
-def _gaps(way: Mapping[str, Any], settings: Settings, releases: list[str]) -> tuple[list[str], list[str]]:
+def _gaps(way: Refutation, settings: Settings, releases: list[str]) -> tuple[list[str], list[str]]:
     """What the rebuilt run lacks, and the settings that were not seen."""
     lacking = [name for key, name in _OTHER_MACHINERY.items() if settings.get(key) or key in settings.unresolved]
-    if not way.get("despite_own_code"):
+    if not way.despite_own_code:
         lacking += [*own_code(settings), *releases]
     origin = settings.origin("model.name")
-    is_excused = way.get("model_may_be_mentioned") and origin and origin.kind == "mentioned"
+    is_excused = way.model_may_be_mentioned and origin and origin.kind == "mentioned"
     unseen = [
         key + (_MAY_DIFFER if key in settings and settings[key].origin.may_differ else "")
-        for key in way["seen"]
+        for key in way.seen
         if not settings.is_seen(key) and not (is_excused and key.startswith("model.config."))
     ]
     return lacking, unseen

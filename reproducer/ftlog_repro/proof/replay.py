@@ -34,7 +34,7 @@ def replayed(
     # A model that derives from the bare base class is the user's own code.
     feeds = [feed for feed in folder.of_kind("fed") if not feed["model_class"].endswith("PreTrainedModel")]
     rule = library.rules.get(settings.get("failure.class"))
-    if not settings.get("failure.message") or (rule and rule.data.get("experiment", {}).get("engine") == "simulated"):
+    if not settings.get("failure.message") or (rule and rule.experiment.engine == "simulated"):
         return ""
     if not (paths and feeds):
         return "The recording holds no batch that reached one of transformers' own models, so none was replayed."
@@ -71,9 +71,9 @@ def _read(failure: Entry, result: Entry, settings: Settings, library: Library) -
     assert report.cause
     # The control has shown which value it was, and that says more than the message. Its rule is the one that plants it.
     for rule in library:
-        plants = rule.data.get("experiment", {}).get("assume", ())
+        plants = rule.experiment.assume
         if rule.class_id != report.cause.class_id and any(
-            plant["set"].keys() == failure.get("facts", {}).keys() for plant in plants
+            plant.set.keys() == failure.get("facts", {}).keys() for plant in plants
         ):
             own = Match(rule, rule.signs[0], Scene(RunLog(), report.settings), 0, Observation())
             return replace(report.cause, class_id=rule.class_id, fixes=fixes_of(own)), report.settings

@@ -39,7 +39,7 @@ def reproduce(
     if not candidates:
         reason = "No rule explains this failure, so there is no cause to test."
         return Reproduction((Hypothesis(UNKNOWN_CLASS, "inconclusive", reason),))
-    if not any("experiment" in rule.data for rule in candidates):
+    if not any(rule.has_experiment for rule in candidates):
         return Reproduction(tuple(untestable(rule, _CANNOT_SHOW) for rule in candidates))
     progress("importing the training libraries")
     attempts = Attempts(lab, Facts(lab, download), library, progress)
@@ -51,14 +51,14 @@ def reproduce(
 
 
 def _examine(rule: Rule, settings: Settings, engine: str | None, attempts: Attempts) -> Hypothesis:
-    if "experiment" not in rule.data:
+    if not rule.has_experiment:
         return untestable(rule, _CANNOT_SHOW)
-    stand_in = rule.data["experiment"].get("engine", "cpu")
+    stand_in = rule.experiment.engine
     card = usable_card() if engine in (None, "cuda") else None
     if stand_in == "simulated":
         if engine not in (None, "simulated", "cuda"):
             return untestable(rule, "A shrunken run cannot run out of memory; leave --engine out.", engine)
-        if rule.data["experiment"].get("in_pieces"):
+        if rule.experiment.in_pieces:
             return examine_pieces(rule, settings, attempts)
         simulated = examine_memory(rule, settings, attempts)
         return with_real_runs(simulated, settings, attempts, card) if card else simulated
@@ -102,7 +102,7 @@ def _candidates(settings: Settings, library: Library) -> list[Rule]:
         )
     names = [name for name in (class_id, *settings.get("failure.alternatives", ())) if name != UNKNOWN_CLASS]
     rules = [library.find(name) for name in names]
-    if len(rules) == 1 and rules[0].is_general and "experiment" not in rules[0].data:
-        return [rule for rule in library if rule.family == rules[0].family and "experiment" in rule.data] or rules
-    testable = [rule for rule in rules if "experiment" in rule.data]
+    if len(rules) == 1 and rules[0].is_general and not rules[0].has_experiment:
+        return [rule for rule in library if rule.family == rules[0].family and rule.has_experiment] or rules
+    testable = [rule for rule in rules if rule.has_experiment]
     return testable if rules and rules[0].is_general and testable else rules

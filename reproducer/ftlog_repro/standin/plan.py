@@ -138,7 +138,7 @@ def fsdp_checkpoints(settings: Settings) -> bool:
 
 def died_collecting(settings: Settings) -> bool:
     """Whether the case's failure can only have come while evaluation collected its predictions."""
-    return experiment_of(settings).get("phases") == ["collecting"]
+    return experiment_of(settings).phases == ("collecting",)
 
 
 def evaluates(settings: Settings) -> bool:

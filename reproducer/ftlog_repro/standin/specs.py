@@ -2,6 +2,7 @@
 
 from ftlog.base.versions import series
 from ftlog.diagnosis.rules.library import built_in
+from ftlog.diagnosis.rules.rule import Experiment
 from ftlog.run.keys import FAULTS
 from ftlog.run.settings import Settings
 from ftlog_repro.standin.runner.spec import Controls, Spec
@@ -20,14 +21,14 @@ def spec_of(settings: Settings) -> Spec:
     return Spec(facts, list(settings.unresolved), faults, controls)
 
 
-def experiment_of(settings: Settings) -> dict[str, object]:
+def experiment_of(settings: Settings) -> Experiment:
     """What the rule of the case's failure says about testing it."""
     rule = built_in().rules.get(settings.get("failure.class"))
-    return dict(rule.data.get("experiment", {})) if rule else {}
+    return rule.experiment if rule else Experiment()
 
 
 def _printed_code(key: str) -> str:
-    return next(fix.text("code") for rule in built_in() for fix in rule.fixes if key in fix.data.get("set", ()))
+    return next(fix.code for rule in built_in() for fix in rule.fixes if key in fix.change.set)
 
 
 def _unproven_keywords(settings: Settings) -> list[str]:
@@ -37,7 +38,7 @@ def _unproven_keywords(settings: Settings) -> list[str]:
     """
     own, installed = (series(settings.get(f"{section}.transformers")) for section in ("environment", "installed"))
     is_open = settings.get("failure.before_training") or "failure.class" not in settings
-    if not experiment_of(settings).get("passes_keywords") and not (is_open and own in (None, installed)):
+    if not experiment_of(settings).passes_keywords and not (is_open and own in (None, installed)):
         return []
     if settings.get("trainer.tool") or settings.get("model.loader"):
         return []  # they go to that tool, which has its own names

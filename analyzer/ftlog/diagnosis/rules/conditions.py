@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any
 
 from ftlog.diagnosis.checks import find_check
 from ftlog.diagnosis.phases import WORDS
 from ftlog.diagnosis.phrases import Phrase, fold
-from ftlog.diagnosis.rules.rule import Condition, as_list
+from ftlog.diagnosis.rules.rule import Condition
 from ftlog.diagnosis.scene import Observation, Scene, cite_line
 
 DEEPEST_FRAMES = 4
@@ -32,13 +31,13 @@ def _parts(condition: Condition, scene: Scene) -> Iterator[Observation | None]:
     if condition.phases:
         yield Observation({"phase": WORDS[scene.phase]}) if scene.phase in condition.phases else None
     for key, wanted in condition.settings.items():
-        fits_setting = any(_setting_is(scene, key, option) for option in as_list(wanted))
+        fits_setting = any(_setting_is(scene, key, option) for option in wanted)
         yield Observation(evidence=scene.cite(key)) if fits_setting else None
     if condition.checks:
         yield next(filter(None, (check(scene) for check in map(find_check, condition.checks) if check)), None)
 
 
-def _setting_is(scene: Scene, key: str, wanted: Any) -> bool:
+def _setting_is(scene: Scene, key: str, wanted: object) -> bool:
     value = scene.settings.get(key)
     if wanted == "<any>":
         return scene.settings.origin(key) is not None or bool(scene.settings.section(key))

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,7 +19,8 @@ from ftlog.diagnosis.checks import find_check
 from ftlog.diagnosis.findings import UNKNOWN_CLASS
 from ftlog.diagnosis.phrases import Phrase
 from ftlog.diagnosis.rules.index import LiteralIndex, tables_of
-from ftlog.diagnosis.rules.rule import Clause, Condition, Rule
+from ftlog.diagnosis.rules.parser import Lazy, parse_rule
+from ftlog.diagnosis.rules.rule import Condition, FixTemplate, Rule, Sign
 from ftlog.diagnosis.scene import RunLog, Scene
 from ftlog.sources.log import facts
 from ftlog.sources.log.scan import Needle, Scanner
@@ -35,27 +36,30 @@ class Library:
     def __init__(self, rules: Iterable[Rule], stamp: object = None) -> None:
         """With a `stamp`, which changes whenever the rules do, what is slow to derive from them is kept on disk."""
         self.rules, self._stamp = {rule.class_id: rule for rule in rules}, stamp
-        for rule in list(self):
-            if any("same_as" in fix for fix in rule.data.get("fixes", ())):
-                self.rules[rule.class_id] = own = Rule(rule.data)  # another library may hold the given one
-                own.fixes = tuple(self._spelled_out(rule.fixes, (rule.class_id,)))
+        self._declared = dict(self.rules)
+        for rule in self._declared.values():
+            if rule.borrows_fixes:
+                resolve = partial(self._spelled_out, rule.fixes, (rule.class_id,))
+                # A team's rules have no stamp, and a bad reference in them must be reported now.
+                fixes = Lazy(resolve) if stamp else tuple(resolve())
+                self.rules[rule.class_id] = replace(rule, fixes=fixes, borrows_fixes=False)
         # Kept apart, so that a class in `rules` is always one that a rule explains.
         self._unknown = self.rules.pop(UNKNOWN_CLASS, None)
 
-    def _spelled_out(self, fixes: Iterable[Clause], trail: tuple[str, ...]) -> Iterator[Clause]:
+    def _spelled_out(self, fixes: Iterable[FixTemplate], trail: tuple[str, ...]) -> Iterator[FixTemplate]:
         """Puts, for each `same_as`, the fixes that it names. `trail` is a class and the references followed from it."""
         for fix in fixes:
-            if not (name := fix.text("same_as")):
+            if not (name := fix.same_as):
                 yield fix
                 continue
             class_id, _, fix_id = name.partition("/")
-            entries = self.rules[class_id].data.get("fixes", ()) if class_id in self.rules else ()
-            named = [Clause.of_fix(entry) for entry in entries if entry["id"] == fix_id]
+            entries = self._declared[class_id].declared_fixes if class_id in self._declared else ()
+            named = [entry for entry in entries if entry.id == fix_id]
             if not named or name in trail:
                 problem = "leads back to itself" if named else "is no fix of any rule"
                 raise InputError(f"{trail[0]}: same_as names {name}, which {problem}; name a fix that is written out")
             for each in self._spelled_out(named, (*trail, name)):
-                yield replace(each, when=each.when.only_where(fix.when), data={**each.data, "id": fix.data["id"]})
+                yield replace(each, when=each.when.only_where(fix.when), id=fix.id)
 
     def __iter__(self) -> Iterator[Rule]:
         return iter(self.rules.values())
@@ -73,7 +77,7 @@ class Library:
 
     def is_rehearsable(self, class_id: str) -> bool:
         """A crash that no rule explains is worth a try too."""
-        return class_id not in self.rules or bool(self.rules[class_id].data.get("rehearsable"))
+        return class_id not in self.rules or self.rules[class_id].is_rehearsable
 
     def require(self, class_ids: Iterable[str]) -> None:
         for class_id in class_ids:
@@ -82,11 +86,11 @@ class Library:
     def titles(self) -> list[dict[str, str]]:
         return [{"class": rule.class_id, "title": rule.title} for rule in self]
 
-    def signs_for(self, scene: Scene) -> Iterator[tuple[Rule, list[Clause]]]:
+    def signs_for(self, scene: Scene) -> Iterator[tuple[Rule, list[Sign]]]:
         """Each rule with those of its signs that can hold, which spares the others a closer look."""
         if scene.ends_log:  # a phrase may be there only in part
             return ((rule, list(rule.signs)) for rule in self)
-        found: dict[str, dict[int, Clause]] = {}
+        found: dict[str, dict[int, Sign]] = {}
         for class_id, place in self._signs.find(f"{scene.folded_message} {' '.join(scene.folded_frames)}"):
             found.setdefault(class_id, {})[place] = self.rules[class_id].signs[place]
         return ((self.rules[class_id], list(signs.values())) for class_id, signs in found.items())
@@ -152,7 +156,7 @@ def built_in() -> Library:
         return json.dumps([load_trusted(Path(path).read_text("utf-8")) for path, _, _ in stamps]).encode()
 
     engine = [path.stat().st_mtime_ns for path in (*_ENGINE.glob("*.py"), _ENGINE.with_name("phrases.py"))]
-    return Library(map(Rule, cached("rules", stamps, parsed, json.loads)), (stamps, sorted(engine)))
+    return Library(map(parse_rule, cached("rules", stamps, parsed, json.loads)), (stamps, sorted(engine)))
 
 
 def load_library(folders: Iterable[Path]) -> Library:
@@ -178,7 +182,7 @@ def load_folder(folder: Path) -> list[Rule]:
 def load_rule(path: Path) -> Rule:
     data = load_yaml(read_document(path, "rule"), str(path))
     check_schema(data, json.loads((BUILT_IN / "schema.json").read_bytes()), str(path), "docs/writing-rules.md")
-    rule = Rule(data)
+    rule = parse_rule(data)
     for condition in rule.conditions():
         for name in condition.checks:
             if not find_check(name):

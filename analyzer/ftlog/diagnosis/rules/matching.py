@@ -8,7 +8,7 @@ from ftlog.diagnosis.findings import Confidence, Evidence, Finding, Fix, Role
 from ftlog.diagnosis.phrases import render, resolve
 from ftlog.diagnosis.rules.conditions import observe
 from ftlog.diagnosis.rules.installing import installing
-from ftlog.diagnosis.rules.rule import STAGES, Clause, Rule, as_list
+from ftlog.diagnosis.rules.rule import STAGES, Clue, FixPart, FixTemplate, Rule, Sign
 from ftlog.diagnosis.scene import Observation, Scene
 from ftlog.run.settings import Change
 
@@ -22,7 +22,7 @@ _ALTERNATIVE_WITHIN = 50
 @dataclass
 class Match:
     rule: Rule
-    sign: Clause
+    sign: Sign
     scene: Scene
     score: int
     found: Observation
@@ -31,7 +31,7 @@ class Match:
 
     @property
     def stage(self) -> int:
-        return STAGES.index(self.sign.text("stage") or self.rule.data.get("stage", STAGES[0]))
+        return STAGES.index(self.sign.stage or self.rule.stage)
 
     @property
     def values(self) -> dict[str, Any]:
@@ -39,35 +39,35 @@ class Match:
 
     @property
     def summary(self) -> str:
-        return render(self.sign.text("summary"), self.values) or self.rule.title
+        return render(self.sign.summary, self.values) or self.rule.title
 
 
-def match(rule: Rule, signs: Iterable[Clause], scene: Scene) -> Match | None:
+def match(rule: Rule, signs: Iterable[Sign], scene: Scene) -> Match | None:
     """The rule's best sign among these, with the rule's further evidence weighed in."""
     held = ((sign, observe(sign.when, scene)) for sign in signs)
-    results = [Match(rule, sign, scene, sign.data["score"], found) for sign, found in held if found]
+    results = [Match(rule, sign, scene, sign.score, found) for sign, found in held if found]
     if not results:
         return None
     result = max(results, key=lambda candidate: candidate.score)
     found, result.found = result.found, Observation()
     _take(result, result.sign, found)
-    for clause in rule.evidence if result.sign in rule.signs else ():
-        if further := observe(clause.when, scene):
-            result.score += clause.data.get("weight", 0)
-            _take(result, clause, further)
+    for clue in rule.evidence if result.sign in rule.signs else ():
+        if further := observe(clue.when, scene):
+            result.score += clue.weight
+            _take(result, clue, further)
     return result if result.score >= POSSIBLE else None
 
 
-def _take(result: Match, clause: Clause, found: Observation) -> None:
-    """Keep what a clause found. Its sentence goes under the last line that it cites, or among the notes."""
+def _take(result: Match, entry: Sign | Clue, found: Observation) -> None:
+    """Keep what a sign or a clue found. Its sentence goes under the last line that it cites, or among the notes."""
     result.found.values.update(found.values)
-    result.revealed |= {key: resolve(value, result.values) for key, value in clause.data.get("reveals", {}).items()}
-    sentence = render(clause.text("says"), result.values)
+    result.revealed |= {key: resolve(value, result.values) for key, value in entry.reveals.items()}
+    sentence = render(entry.says, result.values)
     if sentence and found.evidence and not found.evidence[-1].note:
         found.evidence[-1] = replace(found.evidence[-1], note=sentence)
     elif sentence:
         result.notes.append(sentence)
-    if sentence or clause is result.sign or any(item.note for item in found.evidence):
+    if sentence or entry is result.sign or any(item.note for item in found.evidence):
         result.found.evidence += found.evidence
 
 
@@ -93,11 +93,9 @@ def to_finding(ranked: Sequence[Match], role: Role) -> Finding:
         notes=tuple(best.notes),
         alternatives=tuple(rival.rule.class_id for rival in rivals),
         alternative_summaries=tuple(_case_for(rival) for rival in rivals),
-        deciding_check=(render(rule.data.get("decide", "").strip(), best.values) or "")
-        if rivals or confidence != "high"
-        else "",
+        deciding_check=(render(rule.decide, best.values) or "") if rivals or confidence != "high" else "",
         fixes=fixes,
-        does_not_help=tuple(text.strip() for text in rule.data.get("does_not_help", ())),
+        does_not_help=tuple(text.strip() for text in rule.does_not_help),
         phase=best.scene.phase,
     )
 
@@ -109,8 +107,8 @@ def _case_for(rival: Match) -> str:
 
 def fixes_of(result: Match) -> tuple[Fix, ...]:
     fixes: dict[str, Fix] = {}
-    for clause in result.rule.fixes:
-        if (fix := fix_of(clause, result.scene, result.found.values)) and not _is_done(fix.change, result.scene):
+    for template in result.rule.fixes:
+        if (fix := fix_of(template, result.scene, result.found.values)) and not _is_done(fix.change, result.scene):
             fixes.setdefault(fix.id, fix)
     return tuple(fixes.values())
 
@@ -123,36 +121,35 @@ def _is_done(change: Change, scene: Scene) -> bool:
     return all(settings.is_seen(key) and settings.get(key) == value for key, value in change.set.items())
 
 
-def fix_of(clause: Clause, scene: Scene, captured: Mapping[str, Any] | None = None) -> Fix | None:
+def fix_of(template: FixTemplate, scene: Scene, captured: Mapping[str, Any] | None = None) -> Fix | None:
     """The fix in the scene's own values, or None if it does not apply there."""
-    if not (found := observe(clause.when, scene)):
+    if not (found := observe(template.when, scene)):
         return None
     values = {**scene.settings.as_dict(), **(captured or {}), **found.values}
-    parts = [clause]
-    for part in clause.also:
+    parts: list[FixPart] = [template]
+    for part in template.also:
         if further := observe(part.when, scene):
             parts.append(part)
             values |= further.values
-    if not (summary := render(clause.text("summary"), values)):
+    if not (summary := render(template.summary, values)):
         return None
     is_own_loop = scene.settings.get("loop") == "manual"
-    lines = (render((is_own_loop and part.text("own_loop_code")) or part.text("code"), values) for part in parts)
-    cost = render(clause.text("cost"), values) or ""
-    code, needs_the_owner = "\n".join(filter(None, lines)), clause.data.get("needs_the_owner", False)
-    fix = Fix(clause.text("id"), summary, cost, code, _change(parts, values), needs_the_owner, clause.text("rewrite"))
-    return installing(fix, clause.text("requirements"), values, scene) if "requirements" in clause.data else fix
+    lines = (render((is_own_loop and part.own_loop_code) or part.code, values) for part in parts)
+    code, cost = "\n".join(filter(None, lines)), render(template.cost, values) or ""
+    fix = Fix(template.id, summary, cost, code, _change(parts, values), template.needs_the_owner, template.rewrite)
+    return fix if template.requirements is None else installing(fix, template.requirements, values, scene)
 
 
-def _change(parts: Iterable[Clause], values: Mapping[str, Any]) -> Change:
-    def of_part(data: Mapping[str, Any]) -> Change:
+def _change(parts: Iterable[FixPart], values: Mapping[str, Any]) -> Change:
+    def filled(change: Change) -> Change:
         return Change(
-            {resolve(key, values): resolve(value, values) for key, value in data.get("set", {}).items()},
-            {resolve(old, values): resolve(new, values) for old, new in data.get("rename", {}).items()},
-            tuple(resolve(key, values) for key in as_list(data.get("remove"))),
+            {resolve(key, values): resolve(value, values) for key, value in change.set.items()},
+            {resolve(old, values): resolve(new, values) for old, new in change.rename.items()},
+            tuple(resolve(key, values) for key in change.remove),
         )
 
     try:
-        return Change.of_all([of_part(part.data) for part in parts])
+        return Change.of_all([filled(part.change) for part in parts])
     except KeyError:
         return Change()  # the log lacks a value that the change needs, so the fix stays advice
 

@@ -1,43 +1,30 @@
-"""A rule, as read from its YAML file. The schema beside the rule files says what each key means."""
+"""A rule and its parts. `parser` makes them from a rule file, and the schema beside those files explains each key."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
+from ftlog.diagnosis.findings import Confidence, Role
 from ftlog.diagnosis.phrases import Phrase
+from ftlog.run.settings import Change
 from ftlog.sources.log.scan import Needle
 
-STAGES = ("initiates", "cascades", "tears-down")
+Stage = Literal["initiates", "cascades", "tears-down"]
+STAGES: tuple[Stage, ...] = ("initiates", "cascades", "tears-down")
 _FRAME_KEYS = ("frame", "deepest", "raised_in")
-_PHRASE_KEYS = ("message", "line", *_FRAME_KEYS, "kernel_assert", "log")
+PHRASE_KEYS = ("message", "line", *_FRAME_KEYS, "kernel_assert", "log")
 
 
-def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Condition:
-    """Every key must hold, each by any one of its entries."""
+    """Every key must hold, each by any one of its entries. An empty condition always holds."""
 
-    phrases: Mapping[str, tuple[Phrase, ...]]
-    exceptions: tuple[str, ...]
-    settings: Mapping[str, Any]
-    checks: tuple[str, ...]
-    unless: tuple["Condition", ...]
+    phrases: Mapping[str, tuple[Phrase, ...]] = field(default_factory=dict)
+    exceptions: tuple[str, ...] = ()
+    settings: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
+    checks: tuple[str, ...] = ()
+    unless: tuple["Condition", ...] = ()
     phases: tuple[str, ...] = ()
-
-    @classmethod
-    def parse(cls, data: Mapping[str, Any]) -> "Condition":
-        return cls(
-            {key: tuple(map(Phrase, as_list(data[key]))) for key in _PHRASE_KEYS if key in data},
-            tuple(as_list(data.get("exception"))),
-            data.get("setting", {}),
-            tuple(as_list(data.get("check"))),
-            tuple(map(cls.parse, as_list(data.get("unless")))),
-            tuple(as_list(data.get("phase"))),
-        )
 
     @property
     def needs_exception(self) -> bool:
@@ -50,7 +37,7 @@ class Condition:
 
     def only_where(self, other: "Condition") -> "Condition":
         """Holds where both do, with the values that this one finds."""
-        return replace(self, unless=(*self.unless, Condition({}, (), {}, (), unless=(other,))))
+        return replace(self, unless=(*self.unless, Condition(unless=(other,))))
 
     def walk(self) -> Iterator["Condition"]:
         yield self
@@ -58,61 +45,164 @@ class Condition:
             yield from inner.walk()
 
 
-@dataclass(frozen=True)
-class Clause:
-    """A condition together with the other keys of its YAML entry, such as `score` or `says`."""
+@dataclass(frozen=True, eq=False)
+class Sign:
+    """One way to recognise the failure: an entry of `signs`, `foresee` or `observed`."""
 
     when: Condition
-    data: Mapping[str, Any]
-    # The further parts of a fix, each with a condition of its own.
-    also: tuple["Clause", ...] = ()
-
-    @classmethod
-    def of_fix(cls, data: Mapping[str, Any]) -> "Clause":
-        return cls(Condition.parse(data.get("when", {})), data, tuple(map(cls.of_fix, data.get("also", ()))))
-
-    def text(self, key: str) -> str:
-        return str(self.data.get(key, "")).strip()
+    score: int
+    summary: str = ""
+    says: str = ""
+    reveals: Mapping[str, object] = field(default_factory=dict)
+    stage: Stage | None = None  # None for the rule's own
+    is_warning: bool = False
+    role: Literal["cause", "latent"] = "latent"  # only under `observed`
+    printed_by: tuple[str, ...] = ()
 
 
-def _clauses(key: str) -> "cached_property[tuple[Clause, ...]]":
-    return cached_property(lambda rule: tuple(Clause(Condition.parse(each), each) for each in rule.data.get(key, ())))
+@dataclass(frozen=True, eq=False)
+class Clue:
+    """An entry of `evidence`. Where it holds, it moves a sign's score by its weight."""
+
+    when: Condition
+    weight: int
+    says: str
+    reveals: Mapping[str, object]
 
 
+@dataclass(frozen=True, eq=False)
+class FixPart:
+    """Code to show, and the same as a change of settings. Both may hold placeholders."""
+
+    when: Condition
+    code: str
+    own_loop_code: str
+    change: Change
+
+
+@dataclass(frozen=True, eq=False)
+class SearchStep:
+    """A fix's place in the search for a run that fits in memory."""
+
+    step: str
+    order: int
+    when: Condition | None  # in place of the fix's own
+    times: int
+    replaces: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class FixTemplate(FixPart):
+    """An entry of `fixes`. With `same_as` it only refers to another rule's fix, which `Library` puts in its place."""
+
+    id: str
+    summary: str
+    cost: str
+    also: tuple[FixPart, ...]
+    requirements: str | None
+    rewrite: str
+    needs_the_owner: bool
+    is_offered: bool
+    search: SearchStep | None
+    same_as: str
+
+
+@dataclass(frozen=True, eq=False)
+class Assumption:
+    """An entry of `assume`: values that would cause the failure, to try where the case leaves them open."""
+
+    when: Condition
+    set: Mapping[str, object]
+    find_out: str
+    shown_by: tuple[Phrase, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Refutation:
+    """An entry of `refuted_by`: what must have been seen for a passing run to rule the cause out."""
+
+    when: Condition
+    seen: tuple[str, ...]
+    despite_own_code: bool
+    model_may_be_mentioned: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """How `ftlog repro` tests a cause."""
+
+    engine: Literal["cpu", "emulated", "simulated"] = "cpu"
+    assume: Sequence[Assumption] = ()
+    refuted_by: Sequence[Refutation] = ()
+    blind_when: Sequence[Condition] = ()
+    rests_on: tuple[str, ...] = ()
+    shows_as: tuple[str, ...] = ()
+    phases: tuple[str, ...] = ()
+    largest_use: tuple[str, ...] = ()
+    made_up_figures: bool = False
+    passes_keywords: bool = False
+    in_pieces: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """An entry of `examples` or `near_misses`. It has a log, or else the settings that a rehearsal saw."""
+
+    log: str
+    rehearsal: Mapping[str, object] | None
+    script: str | None
+    exit_code: int | None
+    at_start: bool
+    role: Role
+    confidence: Confidence | None
+    says: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Rule:
-    """Each part is parsed when it is first used, since a log calls for few of them."""
+    """One failure class. Its sequences are parsed when they are first used."""
 
-    def __init__(self, data: Mapping[str, Any]) -> None:
-        self.class_id: str = data["class"]
-        self.title: str = data["title"]
-        self.data = data
+    class_id: str
+    title: str
+    explanation: str
+    stage: Stage
+    is_general: bool  # it only says "one of this family", and yields to a sibling that says which
+    is_worth_reporting: bool
+    is_rehearsable: bool
+    quotes_a_row: bool
+    not_in_rehearsal: str
+    decide: str
+    does_not_help: tuple[str, ...]
+    signs: Sequence[Sign]
+    foresee: Sequence[Sign]
+    observed: Sequence[Sign]
+    evidence: Sequence[Clue]
+    declared_fixes: Sequence[FixTemplate]  # as the file has them
+    fixes: Sequence[FixTemplate]  # those that a report offers
+    borrows_fixes: bool  # one of `fixes` still has `same_as`
+    has_experiment: bool
+    experiment: Experiment  # empty where the file has none
+    examples: Sequence[Example]
+    near_misses: Sequence[Example]
+    setting_keys: Sequence[str]  # all that its conditions, changes and sentences name
 
-    signs, evidence, foresee, observed = map(_clauses, ("signs", "evidence", "foresee", "observed"))
-
-    @cached_property
-    def fixes(self) -> tuple[Clause, ...]:
-        """What a report offers."""
-        return tuple(Clause.of_fix(fix) for fix in self.data.get("fixes", ()) if fix.get("offered", True))
-
-    @cached_property
-    def searched(self) -> tuple[Clause, ...]:
+    @property
+    def searched(self) -> list[tuple[FixTemplate, SearchStep]]:
         """What the search for a memory fix tries. It has no log, so a fix may have another condition there."""
-        fixes = (fix for fix in self.data.get("fixes", ()) if "search" in fix)
-        return tuple(Clause.of_fix(fix | {"when": fix["search"].get("when", fix.get("when", {}))}) for fix in fixes)
+        return [
+            (replace(fix, when=fix.search.when or fix.when), fix.search) for fix in self.declared_fixes if fix.search
+        ]
 
     @property
     def family(self) -> str:
         return self.class_id.partition(".")[0]
 
-    @property
-    def is_general(self) -> bool:
-        """A class that only says "one of this family", and yields to a sibling that says which."""
-        return bool(self.data.get("general"))
-
     def conditions(self) -> Iterator[Condition]:
-        for clause in (*self.signs, *self.evidence, *self.foresee, *self.observed, *self.fixes, *self.searched):
-            for part in (clause, *clause.also):
-                yield from part.when.walk()
+        entries: list[Sign | Clue | FixPart] = [*self.signs, *self.evidence, *self.foresee, *self.observed]
+        for fix in (*self.fixes, *(fix for fix, _ in self.searched)):
+            entries += [fix, *fix.also]
+        for entry in entries:
+            yield from entry.when.walk()
 
     def needles(self) -> set[Needle]:
         """What the scanner must find for this rule. A traceback, with its message, is found by its own form."""
