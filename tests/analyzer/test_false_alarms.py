@@ -1,12 +1,15 @@
 """Healthy runs that look like failures, and failures that look like nothing."""
 
 import random
+import re
 import subprocess
 import sys
 import textwrap
 
+import click
 import pytest
 
+from ftlog.report.text import render_report
 from support import CORPUS, FILLER, report_of
 
 OOM = "CUDA out of memory. Tried to allocate 2.00 GiB"
@@ -375,3 +378,21 @@ def test_an_error_that_a_warning_only_supposes_is_none():
     error = "CUDA error: invalid device function"
     assert report_of(f"Two runtimes were found.\nIf you see `{error}`, remove one.\n").status == "ok"
     assert report_of(f"The kernel failed with `{error}`.\n").status == "failed"
+
+
+IN_A_FOLDER = {
+    "env.version-mismatch": "ImportError: cannot import name 'fit' from 'tools' (/work/{}/tools.py)",
+    "rollout.vllm-setup": 'Traceback (most recent call last):\n  File "/work/{}/vllm/plan.py", line 3, in plan\n    step()\nOddError: no',
+}
+
+
+@pytest.mark.parametrize("class_id", IN_A_FOLDER)
+def test_a_project_under_ml_packages_is_not_taken_for_an_installed_library(class_id):
+    own, installed = (report_of(IN_A_FOLDER[class_id].format(name)).cause for name in ("ml-packages", "site-packages"))
+    assert installed.class_id == class_id
+    assert (own.class_id, own.confidence) != (class_id, installed.confidence)
+
+
+def test_a_path_under_ml_packages_is_quoted_whole():
+    log = 'Traceback (most recent call last):\n  File "/work/ml-packages/a.py", line 3, in f\nOddError: no /work/ml-packages/b.txt'
+    assert re.search(r":3 +OddError: no /work/ml-packages/b\.txt", click.unstyle(render_report(report_of(log))))

@@ -16,7 +16,9 @@ WHY_INCOMPLETE = "The job is still running, hangs, or was killed from outside."
 NO_COST = ("", "None.")
 _LONGEST_SOURCE = 24
 # What makes a quoted line long without making it clearer: install folders, and a kernel's thread numbers.
-_CLUTTER = re.compile(r"""[^\s"']{0,200}(?:-packages|ATen[/\\]native)[/\\]|block: \[[\d,]+\], thread: \[[\d,]+\] """)
+_CLUTTER = re.compile(
+    r"""[^\s"']{0,200}(?:(?:site|dist)-packages|ATen[/\\]native)[/\\]|block: \[[\d,]+\], thread: \[[\d,]+\] """
+)
 
 
 def render_report(report: Report, test_command: str = "") -> str:

@@ -43,7 +43,7 @@ signs:
     check: releases.sure_clash
     score: 84
     summary: "{clash}"
-  - deepest: -packages
+  - deepest: [site-packages, dist-packages]
     check: releases.outside_bounds
     score: 62
     summary: "{clash}"
@@ -74,7 +74,7 @@ signs:
     unless: [{message: bitsandbytes}, {check: environment.library_is_shadowed}]
     score: 88
     summary: the installed {module} has no {name}
-  - message: cannot import name {}-packages
+  - message: cannot import name {}{:site|dist}-packages
     exception: *importing
     unless: {message: circular import}
     score: 82
@@ -353,7 +353,7 @@ fixes:
     summary: Install the release of {package} that the script was written for, which its requirements may name, or remove {name} from the script.
     cost: None.
   - id: align-versions
-    when: {deepest: "-packages{:.}unsloth"}
+    when: {deepest: "{:site|dist}-packages{:.}unsloth"}
     summary: Upgrade unsloth and unsloth_zoo together. They patch the source of transformers and trl, so each release fits only those of its own time.
     code: pip install -U unsloth unsloth_zoo
     cost: pip may move transformers and trl as well.

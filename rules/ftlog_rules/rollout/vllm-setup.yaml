@@ -42,7 +42,7 @@ signs:
     printed_by: vllm
     score: 60
     summary: vLLM's engine died, for a reason that it printed earlier
-  - deepest: ["-packages/vllm/"]
+  - deepest: [site-packages/vllm/, dist-packages/vllm/]
     unless: {exception: [KeyboardInterrupt, ImportError, ModuleNotFoundError, OutOfMemoryError]}
     printed_by: vllm
     score: 35
