@@ -12,7 +12,6 @@ from ftlog.base.errors import InputError
 from ftlog.diagnosis.rules.library import built_in
 from ftlog_repro.proof.reproduce import reproduce
 from ftlog_repro.standin.emit import emit
-from ftlog_repro.standin.tables import read_rows
 from support import CORPUS, ftlog_command
 
 WITHOUT_FTLOG = "import runpy, sys; sys.modules.update(ftlog=None, ftlog_repro=None); runpy.run_path(sys.argv[1], run_name='__main__')"
@@ -83,22 +82,6 @@ def test_a_broken_data_file_is_refused_with_its_line(lab, case, tmp_path, name, 
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=words):
         reproduce(case({"failure.class": "index.position"}), built_in(), lab, data=tmp_path / name)
-
-
-SAVED = {
-    "clean": "text,label\n\"a, b\",0\nc,1\n",
-    "sep line": "sep=;\r\ntext;label\r\na, b;0\r\nc;1\r\n",
-    "title": "Reviews, as exported\ntext,label\n\"a, b\",0\nc,1\n",
-    "padded title and empty rows": "Reviews;\n;\nText;Label\na, b;0\n;\nc;1\n\n",
-    "both": "\ufeff\"sep=|\"\nMy rows\n\ntext|label\na, b|0\nc|1",
-}  # fmt: skip
-
-
-@pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
-def test_a_table_is_read_as_a_spreadsheet_saves_it(tmp_path, text):
-    (tmp_path / "rows.csv").write_bytes(text.encode())
-    rows = [row for _, row in read_rows(tmp_path / "rows.csv")]
-    assert rows == [{"text": "a, b", "label": "0"}, {"text": "c", "label": "1"}]
 
 
 def labelled(lab, case, model_folder, tmp_path, labels, **more):

@@ -1,98 +1,83 @@
-"""Reads the user's data file, as JSON, CSV, Parquet or text, into rows."""
+"""Reads the user's data file into rows, with the parsers under `datasets`. Its own loaders give no line numbers."""
 
 import csv
 import io
 import json
-from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 from pyarrow import parquet
 
-from ftlog.base.text import CHUNK_BYTES, as_file, decode, narrowed, peek
+from ftlog.base.text import as_file, decode, narrowed, peek
 
 Row = dict[str, Any]
-_SAMPLE_LINES = 50
 _USUAL_COLUMNS = {"text", "label", "labels", "input_ids"}
 
 
 def read_rows(path: Path) -> Iterator[tuple[str, Row]]:
     """Each row with its place, counted from 1."""
     with path.open("rb") as file:
-        start = file.read(4096)
-        file.seek(0)
+        start, chunks = peek(narrowed(iter(file.read1, b"")))
+        lines = (decode(line.encode("latin-1")) for line in io.TextIOWrapper(as_file(chunks), "latin-1", newline=""))
+        lines = (line.removeprefix("\ufeff") for line in lines)
         if start.startswith(b"PAR1"):
-            batches = parquet.ParquetFile(file).iter_batches()
-            rows = (row for batch in batches for row in batch.to_pylist())
+            rows = (row for batch in parquet.ParquetFile(path).iter_batches() for row in batch.to_pylist())
             yield from ((f"row {number}", row) for number, row in enumerate(rows, 1))
-            return
-        start, chunks = peek(narrowed(iter(lambda: file.read(CHUNK_BYTES), b"")))
-        if b"\0" in start:
+        elif b"\0" in start:
             raise ValueError("it holds binary data")
-        lines: Iterator[str] = map(decode, as_file(chunks))
-        if b"\n" not in start:  # lines may end in a bare carriage return
-            lines = io.StringIO("".join(lines), newline="")
-        yield from _parsed(chain([next(lines, "").removeprefix("\ufeff")], lines), path.suffix.lower())
-
-
-def _parsed(lines: Iterator[str], suffix: str) -> Iterator[tuple[str, Row]]:
-    if suffix in (".csv", ".tsv"):
-        yield from _table(lines)
-        return
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        if not suffix.startswith((".json", ".ndjson")):
-            yield f"line {number}", {"text": line.rstrip("\r\n")}
-        elif line.lstrip().startswith("["):
-            rows = json.loads(line + "".join(lines))
-            yield from ((f"row {index}", _object(row, index)) for index, row in enumerate(rows, 1))
+        elif path.suffix.lower() in (".csv", ".tsv"):
+            yield from _csv_rows(lines)
+        elif path.suffix.lower().startswith((".json", ".ndjson")):
+            yield from _json_rows(lines)
         else:
-            try:
-                yield f"line {number}", _object(json.loads(line), number)
-            except json.JSONDecodeError as error:
-                raise ValueError(f"line {number} is not JSON ({error.msg})") from None
+            yield from ((f"line {n}", {"text": line.rstrip("\r\n")}) for n, line in enumerate(lines, 1) if line.strip())
 
 
-def _table(lines: Iterator[str]) -> Iterator[tuple[str, Row]]:
-    """As a spreadsheet saves it: perhaps with a `sep=` line, a title above the header, and empty rows."""
+def _json_rows(lines: Iterator[str]) -> Iterator[tuple[str, Row]]:
+    for number, line in enumerate(lines, 1):
+        is_array = line.lstrip().startswith("[")
+        try:
+            rows = json.loads(line + "".join(lines)) if is_array else [json.loads(line)] if line.strip() else []
+        except json.JSONDecodeError as error:
+            raise ValueError(
+                f"line {number + error.lineno - 1 if is_array else number} is not JSON ({error.msg})"
+            ) from None
+        for index, row in enumerate(rows, 1):
+            place = f"row {index}" if is_array else f"line {number}"
+            if not isinstance(row, dict):
+                raise ValueError(f"{place} is not a JSON object")
+            yield place, row
+
+
+def _csv_rows(lines: Iterator[str]) -> Iterator[tuple[str, Row]]:
+    """The header is the first line that names a usual column, or else the first that is as wide as a row."""
     csv.field_size_limit(1 << 30)
-    sample, marks = list(islice(lines, _SAMPLE_LINES)), ",;\t|"
-    first = sample[0].strip('"\r\n')
-    if first.lower().startswith("sep=") and first[4:]:
-        sample[0], marks = "\n", first[4]
-    layouts = {mark: list(csv.reader(sample, delimiter=mark)) for mark in marks}
-    delimiter = max(layouts, key=lambda mark: _regularity(layouts[mark]))
-    table = csv.reader(chain(sample, lines), delimiter=delimiter, skipinitialspace=True)
-    names = _names(next(islice(table, _header_index(layouts[delimiter]), None), []))
+    sample, separators = list(islice(lines, 50)) or [""], "\t;|,"  # the comma is last, as a column's name may hold one
+    if (first := sample[0].strip('"\r\n')).lower().startswith("sep=") and first[4:]:
+        sample[0], separators = "\n", first[4]
+    filled = [[name for name in _split(line, separators)[1] if name] for line in sample]
+    width = min(mode([len(names) for names in filled if names] or [0]), 2)
+    wide = next(index for index, names in enumerate(filled) if len(names) >= width)
+    header = next((index for index, names in enumerate(filled[: wide + 5]) if _USUAL_COLUMNS & {*names}), wide)
+    separator, names = _split(sample[header], separators)
+    table = csv.reader(chain(sample[header + 1 :], lines), delimiter=separator, skipinitialspace=True)
     for cells in table:
+        place = f"line {header + 1 + table.line_num}"
         if any(cells[len(names) :]):
-            raise ValueError(f"line {table.line_num} has more cells than the header, which must name the columns")
+            raise ValueError(f"{place} has more cells than the header, which must name the columns")
         if any(cell.strip() for cell in cells):
-            yield f"line {table.line_num}", dict(zip(names, cells, strict=False))
+            yield place, {name: cell for name, cell in zip(names, cells, strict=False) if name or cell}
 
 
-def _regularity(rows: list[list[str]]) -> tuple[bool, int]:
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return any(_USUAL_COLUMNS & {*_names(row)} for row in rows[:5]), max(widths.values(), default=0)
-
-
-def _header_index(rows: list[list[str]]) -> int:
-    """Of the first rows, the one that names a usual column; or else the first that fills as many cells as most do."""
-    filled = [sum(map(bool, _names(row))) for row in rows]
-    usual = max(Counter(filter(None, filled)).most_common(1), default=(0, 0))[0]
-    wide = next((index for index, count in enumerate(filled) if count >= min(usual, 2)), 0)
-    named = (index for index, row in enumerate(rows[wide : wide + 5], wide) if _USUAL_COLUMNS & {*_names(row)})
-    return next(named, wide)
-
-
-def _names(cells: list[str]) -> list[str]:
-    return [cell.strip().lower() for cell in cells]
-
-
-def _object(row: Any, number: int) -> Row:
-    if not isinstance(row, dict):
-        raise ValueError(f"row {number} is not a JSON object")
-    return row
+def _split(line: str, separators: str) -> tuple[str, list[str]]:
+    """A line's separator, and its cells as names of columns."""
+    sniffer, separator = csv.Sniffer(), separators[-1]
+    sniffer.preferred = list(separators)
+    with suppress(csv.Error):  # a single column has no separator
+        separator = sniffer.sniff(line[:1000], separators).delimiter
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return separator, [cell.strip().lower() for cell in cells]
