@@ -1,16 +1,13 @@
-"""Slips that show in the script's own code."""
+"""Mistakes that show in the script's own code."""
 
 import ast
-import builtins
 import difflib
 import re
-from collections.abc import Iterator
 
 from ftlog.diagnosis.findings import Evidence
 from ftlog.diagnosis.scene import Observation, Scene
 from ftlog.sources.script.values import Call, Function
 
-_NOTEBOOK_NAMES = ("display", "get_ipython", "__file__", "unseen")
 _TRAIN_OUTPUT_FIELDS = ("global_step", "training_loss", "metrics", "_asdict", "_replace", "count", "index")
 _COMMON_IMPORTS = (
     "AutoConfig", "AutoModel", "AutoTokenizer", "AutoProcessor", "AutoModelForCausalLM", "AutoModelForMaskedLM",
@@ -22,7 +19,7 @@ _COMMON_IMPORTS = (
 
 
 def misspelt_import(scene: Scene) -> Observation | None:
-    """The name that cannot be imported is a slip away from a common one."""
+    """The name that cannot be imported is a typo away from a common one."""
     found = re.search(
         r"cannot import name \W?(\w+)\W? from \W?(?:transformers|peft|trl|datasets|accelerate)\b", scene.message
     )
@@ -40,27 +37,15 @@ def undefined_names(scene: Scene) -> Observation | None:
     """A whole script reads a name that nothing in it binds."""
     if not scene.script or not scene.script.reading.whole:
         return None
-    nodes = list(ast.walk(scene.script.module))
-    bound = {*dir(builtins), *_NOTEBOOK_NAMES, *(name for node in nodes for name in _names_bound_by(node))}
+    from ftlog.diagnosis.undefined_names import undefined_in  # a log without a script needs no pyflakes
+
     missing: dict[str, ast.Name] = {}
-    for node in sorted((node for node in nodes if isinstance(node, ast.Name)), key=lambda node: node.lineno):
-        if node.id not in bound:
-            missing.setdefault(node.id, node)
-    if not missing or "*" in bound:
+    for node in undefined_in(scene.script.module):
+        missing.setdefault(node.id, node)
+    if not missing:
         return None
     evidence = [_cite(scene, node, f"{name} is never defined") for name, node in missing.items()]
     return Observation({"name": ", ".join(missing)}, evidence[:5])
-
-
-def _names_bound_by(node: ast.AST) -> Iterator[str]:
-    if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-        yield node.id
-    elif isinstance(node, ast.alias):
-        yield node.asname or node.name.partition(".")[0]
-    elif isinstance(node, ast.arg):
-        yield node.arg
-    elif isinstance(name := getattr(node, "name", None) or getattr(node, "rest", None), str):
-        yield name
 
 
 def train_result_as_model(scene: Scene) -> Observation | None:
