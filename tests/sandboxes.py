@@ -17,7 +17,9 @@ NOBODY = 65534
 DRIVER = """
 import errno, json, sys
 from pathlib import Path
-from ftlog_repro.engine.journal import Journal
+from ftlog.sources.probe.folder import ProbeFolder
+from ftlog_probe.core.config import Config
+from ftlog_probe.core.events import Observed
 from ftlog_repro.engine.launch import Terms, launch
 from ftlog_repro.engine.sandbox import seccomp
 
@@ -27,10 +29,10 @@ if denied:
     seccomp.install(seccomp.rules(denied, seccomp.FAIL | errno.EPERM))
 terms = json.loads(terms)
 arguments = terms.pop("arguments", [])
-journal = Journal(Path(scratch), {"download": False, "gpu": {"name": "A100", "capability": 8.0, "memory": 1, "count": 1}})
-done = launch(["bash", "-ec", script, "job", *arguments], journal.environment, Path(scratch), Terms(**terms), lambda: "")
+journal = ProbeFolder(Path(scratch))
+done = launch(["bash", "-ec", script, "job", *arguments], journal.configure(Config()), Path(scratch), Terms(**terms), lambda: "")
 journal.read()
-print(json.dumps(vars(done) | {"output": done.output.decode(), "journal": journal.entries}))
+print(json.dumps(vars(done) | {"output": done.output.decode(), "observed": [each.values for each in journal.of(Observed)]}))
 """
 
 

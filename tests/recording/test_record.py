@@ -163,11 +163,13 @@ def test_an_error_from_the_jobs_signal_handler_is_not_taken_for_the_probes(run, 
 def test_a_signal_while_a_library_is_patched_is_the_jobs_to_handle(run):
     job = run("""
         import signal
-        from ftlog_probe.passive import guard
+        from ftlog_probe.core import adapter, config
         def stop(*_):
             raise TimeoutError
         signal.signal(signal.SIGUSR1, stop)
-        guard.after("colorsys")(lambda _: signal.raise_signal(signal.SIGUSR1))
+        colours = adapter.Adapter("colorsys", "1.0", "1.0")
+        colours.patch("colorsys", config.Mode.RECORD)(lambda _: signal.raise_signal(signal.SIGUSR1))
+        colours.schedule()
         try:
             import colorsys
         except TimeoutError:

@@ -8,31 +8,33 @@ from types import SimpleNamespace
 
 import pytest
 
-from ftlog_repro.engine.journal import Journal
+from ftlog.diagnosis.rules.library import built_in
+from ftlog.sources.probe.folder import ProbeFolder
+from ftlog_probe.core.config import Config
+from ftlog_repro.engine.launch import Launched
+from ftlog_repro.engine.rehearsal import judged
 from sandboxes import Site
-
-ORDERS = {
-    "gpu": {"name": "NVIDIA A100-SXM4-80GB", "capability": 8.0, "memory": 80 << 30, "count": 1},
-    "download": False,
-    "sweep_seconds": 20,
-    "whole_evaluation": False,
-}
 
 
 @pytest.fixture
 def probed(tmp_path):
     """Runs a script in a scratch folder with the probe in it, and nothing else of a rehearsal."""
 
-    def run(script, launcher=(sys.executable,), **orders):
+    def run(script, launcher=(sys.executable,), **config):
         folder = tmp_path / f"probe{len(list(tmp_path.glob('probe*')))}"
         folder.mkdir()
-        journal = Journal(folder, ORDERS | orders)
+        journal = ProbeFolder(folder)
         (tmp_path / "train.py").write_text(textwrap.dedent(script))
-        environment = os.environ | journal.environment | {"HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": ""}
+        environment = (
+            os.environ | journal.configure(Config(**config)) | {"HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": ""}
+        )
         environment |= {"HF_DATASETS_CACHE": str(tmp_path / "cache"), "GLOO_SOCKET_IFNAME": "lo"}
         done = subprocess.run([*launcher, "train.py"], cwd=tmp_path, env=environment, capture_output=True, text=True)
         journal.read()
-        return SimpleNamespace(status=done.returncode, out=done.stdout, errors=done.stderr, journal=journal)
+        result = judged(Launched(done.returncode, done.stderr.encode()), journal, built_in())
+        return SimpleNamespace(
+            status=done.returncode, out=done.stdout, errors=done.stderr, journal=journal, result=result
+        )
 
     return run
 

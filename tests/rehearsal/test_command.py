@@ -6,6 +6,7 @@ import textwrap
 
 import pytest
 
+from ftlog_probe.core import events
 from support import ftlog_command
 
 START = """
@@ -175,11 +176,6 @@ def test_ranks_that_wait_for_each_other_are_a_finding(rehearsed):
         ("print('hello')", [], "trained nothing"),
         ("import vllm", [], "only a machine with a GPU"),
         ("import time; time.sleep(60)", ["--timeout", "2"], "--timeout"),
-        (
-            "import sys, types; from ftlog_probe.hooks import after\nafter('sys')(lambda module: module._moved)",
-            [],
-            "self-test fails",
-        ),
     ],
 )
 def test_what_cannot_be_judged_is_inconclusive(rehearsed, script, options, words):
@@ -192,4 +188,4 @@ def test_a_sitecustomize_that_was_there_still_runs(probed, tmp_path, monkeypatch
     (tmp_path / "site/sitecustomize.py").write_text("print('theirs')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
     done = probed("print('script')")
-    assert (done.out, len(done.journal.of_kind("started"))) == ("theirs\nscript\n", 1)
+    assert (done.out, len(done.journal.of(events.Started))) == ("theirs\nscript\n", 1)

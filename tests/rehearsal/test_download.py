@@ -10,8 +10,8 @@ import threading
 import pytest
 import trustme
 
-from ftlog_probe.downloads import Refusal, is_permitted, is_too_large
-from ftlog_repro.engine.sandbox.excuses import excuse
+from ftlog_probe.core.downloads import Refusal, is_permitted, is_too_large
+from ftlog_repro.engine.sandbox.known_limits import known_limit
 from sandboxes import in_both
 
 COMMIT = "c" * 40
@@ -151,8 +151,8 @@ def test_only_a_models_file_is_limited_in_size():
     assert not is_too_large("https://huggingface.co/datasets/team/rows/resolve/main/rows.json", 1 << 30)
 
 
-def test_a_refusal_excuses_only_a_crash_that_it_may_have_caused():
+def test_a_refusal_explains_only_a_crash_that_it_may_have_caused():
     notice, weights = Refusal("POST", "chat.example", ""), Refusal("GET", "store.example", "best.pt")
-    assert excuse("KeyError: 'text'", True, [notice, weights]) == ""
-    assert "a POST request to chat.example" in excuse("HTTPError: 403 Client Error", True, [notice])
-    assert "fetching best.pt" in excuse("UnpicklingError: invalid load key, '<'", True, [weights, notice])
+    assert known_limit("KeyError: 'text'", True, [notice, weights]) == ""
+    assert "a POST request to chat.example" in known_limit("HTTPError: 403 Client Error", True, [notice])
+    assert "fetching best.pt" in known_limit("UnpicklingError: invalid load key, '<'", True, [weights, notice])

@@ -3,6 +3,8 @@ import os
 
 import pytest
 
+from ftlog_probe.core import events
+
 LLAMA = {
     "architectures": ["LlamaForCausalLM"],
     "model_type": "llama",
@@ -71,16 +73,14 @@ def run(probed, tmp_path):
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("HF_MODULES_CACHE", str(tmp_path / "modules"))
             done = probed(START + script)
-        lines = max(tmp_path.glob("probe*")).joinpath("journal.jsonl").read_text().splitlines()
-        assert done.status == status, done.errors + lines[-1]
-        entries = [json.loads(line) for line in lines]
-        return lambda kind, field: [entry[field] for entry in entries if entry["kind"] == kind]
+        assert done.status == status, (done.errors, done.result.doubts)
+        return lambda kind, field: [getattr(event, field) for event in done.journal.of(kind)]
 
     return run
 
 
 def test_architectures_shrink_and_keep_their_errors(run):
-    told = run(
+    emitted = run(
         """
         for name in "qwen", "moe", "phi", "gptq", "tiny", "vision", "t5":
             auto = {"vision": T.AutoModelForImageTextToText, "t5": T.AutoModelForSeq2SeqLM}.get(name)
@@ -123,13 +123,13 @@ def test_architectures_shrink_and_keep_their_errors(run):
         """,
         status=3,
     )
-    assert "--download" in told("gave up", "reason")[0]
-    assert "quantization by gptq" in told("skipped", "what")
-    assert any([4096, 56] in sizes for sizes in told("shrunk", "sizes"))
+    assert "--download" in emitted(events.GaveUp, "reason")[0]
+    assert "quantization by gptq" in emitted(events.Skipped, "what")
+    assert any([4096, 56] in sizes for sizes in emitted(events.Shrunk, "sizes"))
 
 
 def test_a_quantized_model_trains_generates_and_loads_again(run):
-    told = run(
+    emitted = run(
         """
         import peft
         assert type(load("bnb").model.layers[0].mlp.up_proj).__name__ == "Linear4bit"
@@ -163,10 +163,10 @@ def test_a_quantized_model_trains_generates_and_loads_again(run):
             left @ right.float()
         """
     )
-    settings = next(values for values in told("settings", "values") if values.get("quantization.load_in_8bit"))
+    settings = [values for values in emitted(events.Settings, "values") if values.get("quantization.load_in_8bit")][-1]
     expected = {"name": "llama", "dtype": "bfloat16", "attention": "flash_attention_2", "config.hidden_size": 4096}
     assert {name: settings[f"model.{name}"] for name in expected} == expected
-    assert "the kernel of flash_attention_2" in told("skipped", "what")
+    assert "the kernel of flash_attention_2" in emitted(events.Skipped, "what")
 
 
 def test_real_adapters_and_checkpoints_are_left_out_unless_they_would_not_fit(run, tmp_path):
@@ -190,7 +190,7 @@ def test_real_adapters_and_checkpoints_are_left_out_unless_they_would_not_fit(ru
     for name in "model.safetensors", "optimizer.pt", "scheduler.pt":
         (checkpoint / name).write_text("never read")
         os.utime(checkpoint / name, (0, 0))
-    told = run(
+    emitted = run(
         """
         import peft
         peft.PeftModel.from_pretrained(load("llama"), "right")(input_ids=ids)
@@ -205,4 +205,4 @@ def test_real_adapters_and_checkpoints_are_left_out_unless_they_would_not_fit(ru
         assert trainer.train(resume_from_checkpoint="checkpoint-1").global_step > 1
         """
     )
-    assert "loading the weights of an earlier run" in told("skipped", "what")
+    assert "loading the weights of an earlier run" in emitted(events.Skipped, "what")

@@ -1,6 +1,8 @@
 import http.server
 import threading
 
+from ftlog_probe.core import events
+
 
 def test_nothing_is_sent_and_no_tracker_is_needed(probed, tmp_path, monkeypatch):
     requests = []
@@ -71,8 +73,8 @@ def test_nothing_is_sent_and_no_tracker_is_needed(probed, tmp_path, monkeypatch)
         hub.shutdown()
     assert "reached" in done.out, done.errors
     assert not [line for line in requests if not line.startswith((b"GET", b"HEAD"))]
-    assert "use_artifact" in done.journal.of_kind("gave up")[0]["reason"]
-    skipped = {entry["what"] for entry in done.journal.of_kind("skipped")}
+    assert "use_artifact" in done.journal.of(events.GaveUp)[0].reason
+    skipped = {event.what for event in done.journal.of(events.Skipped)}
     assert skipped >= {
         "uploads to the Hugging Face Hub",
         *(f"logging to {name}" for name in ("wandb", "trackio", "clearml")),

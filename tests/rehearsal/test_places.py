@@ -3,9 +3,9 @@
 import subprocess
 
 import pytest
+from ftlog_repro.engine.journal import Journal
 
 from ftlog.run.settings import Origin, Settings
-from ftlog_repro.engine.journal import Journal
 from ftlog_repro.proof.mend import calls, statements
 from ftlog_repro.proof.mend.places import Places
 from ftlog_repro.proof.mend.project import COMMAND, Project

@@ -19,7 +19,7 @@ import pytest
 from ftlog.base.errors import InputError
 from ftlog_repro.engine.launch import Terms, launch
 from ftlog_repro.engine.sandbox import mirror
-from ftlog_repro.engine.sandbox.excuses import excuse
+from ftlog_repro.engine.sandbox.known_limits import known_limit
 from ftlog_repro.engine.sandbox.plan import Plan
 from sandboxes import NOBODY, everywhere, in_both, on
 
@@ -89,7 +89,7 @@ def test_only_the_jobs_own_listeners_can_be_reached(site):
         reach = f'python3 -c "import socket; socket.create_connection({outside.getsockname()})"'
         own = "import socket; s = socket.create_server(('', 0)); socket.create_connection(('localhost', s.getsockname()[1]))"
         done = site.run(f'python3 -c "{own}"; echo own; {reach}')
-        assert done.output.startswith("own\n") and "--download" in excuse(done.output.splitlines()[-1])
+        assert done.output.startswith("own\n") and "--download" in known_limit(done.output.splitlines()[-1])
         if site.kind == "namespaces":
             assert not site.run(reach.replace("create_connection", "create_server")).status
         assert site.run(reach, download=True).status
@@ -312,12 +312,10 @@ def test_limits(site):
 @everywhere
 def test_the_probe_survives_a_script_that_sets_pythonpath(site):
     subprocess.run([site.python, "-m", "venv", "--without-pip", site.project / "env"], check=True)
-    check = "-c \"import sys; sys.modules['ftlog_probe.journal'].tell('here', at=__import__('os').getcwd())\""
+    check = "-c \"import sys; sys.modules['ftlog_probe.core.journal'].observed({'at': __import__('os').getcwd()})\""
     lines = [f"env/bin/python {check}", f"export PYTHONPATH=.; python3 {check}", f". env/bin/activate; python {check}"]
     done = site.run("\n".join(lines))
-    assert [entry["at"] for entry in done.journal if entry["kind"] == "here"] == [str(site.project)] * len(lines), (
-        done.output
-    )
+    assert [values["at"] for values in done.observed] == [str(site.project)] * len(lines), done.output
     assert not list(site.project.rglob("ftlog-probe.pth"))
 
 
@@ -352,5 +350,5 @@ def test_a_command_that_cannot_start_is_bad_input(tmp_path, monkeypatch):
         "KeyError: 'text'",
     ],
 )
-def test_the_users_own_crash_has_no_excuse(message):
-    assert excuse(message) == ""
+def test_the_users_own_crash_is_no_known_limit(message):
+    assert known_limit(message) == ""

@@ -9,8 +9,8 @@ from torch.distributed.tensor._sharding_prop import ShardingPropagator
 from torch.testing._internal.distributed.fake_pg import FakeStore
 from torch.utils._python_dispatch import _disable_current_modes
 
-from ftlog_repro.gpu import card
-from ftlog_repro.gpu.sharding.layout import of_fsdp
+from ftlog_probe.device.meta import card
+from ftlog_probe.device.meta.sharding.layout import of_fsdp
 
 CARDS, WIDTH = 16, 2048
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ftlog_repro.gpu.allocator import EMPTY_CACHE, has_expandable_segments, replay
+from ftlog_probe.device.meta.allocator import EMPTY_CACHE, has_expandable_segments, replay
 from ftlog_repro.memory.fit import Allocations
 
 MIB, GIB = 1 << 20, 1 << 30

@@ -8,7 +8,7 @@ import pytest
 from ftlog.base.errors import InputError
 from ftlog.run.settings import Settings
 from ftlog.sources.config.sharding import read_named_files, use_sharding
-from ftlog_repro.gpu.sharding.layout import NotModelledError, of_deepspeed, of_fsdp
+from ftlog_probe.device.meta.sharding.layout import NotModelledError, of_deepspeed, of_fsdp
 from ftlog_repro.memory.estimate import NoEstimateError, estimate
 from ftlog_repro.memory.fit import USUAL_CONTEXT
 from ftlog_repro.memory.forecast import forecast

@@ -9,9 +9,11 @@ import torch
 import transformers
 from torch.nn import functional
 
-from ftlog_repro.gpu import quantization, releases, selftest
-from ftlog_repro.gpu.allocator import segment_for
-from ftlog_repro.gpu.ledger import Ledger
+from ftlog_probe.adapters.transformers import memory, releases
+from ftlog_probe.core import config
+from ftlog_probe.device.meta import selftest
+from ftlog_probe.device.meta.allocator import segment_for
+from ftlog_probe.device.meta.ledger import Ledger
 from ftlog_repro.standin.runner.spec import Spec
 from ftlog_repro.standin.simulated import SimulatedMachine
 
@@ -168,7 +170,7 @@ def test_paged_state_lies_outside_the_allocator(machine):
 def test_a_4_bit_layer_holds_half_a_byte_a_weight_and_unpacks_it_to_multiply(machine):
     model = torch.nn.Sequential(*(torch.nn.Linear(1024, 1024, False, "meta") for _ in range(2)))
     model.get_output_embeddings = lambda: model[1]
-    quantization.quantize(model, transformers.BitsAndBytesConfig(load_in_4bit=True))
+    memory._quantize(model, transformers.BitsAndBytesConfig(load_in_4bit=True))
     assert (model[0].weight.nbytes, type(model[1])) == (MIB // 2, torch.nn.Linear)
     rows = meta(256, 1024)
     kept, peak, _ = cost(machine.ledger, lambda: model[0](rows))
@@ -194,7 +196,8 @@ def test_the_loss_of_older_releases_copies_the_logits(machine):
         model = transformers.LlamaForCausalLM(transformers.LlamaConfig(num_hidden_layers=0))
     logits, labels = meta(2, 129, 1024, grad=True), meta(2, 129, dtype=torch.long)
     current = cost(machine.ledger, lambda: model.loss_function(logits, labels, 1024))[1]
-    releases.install(model, "4.48.1", is_causal=True, shares_keys=True)
+    config.use({"imitated_releases": {"transformers": "4.48.1"}})
+    releases.imitate(model, is_flash=True)
     assert round((cost(machine.ledger, lambda: model.loss_function(logits, labels, 1024))[1] - current) / MIB) == 1
 
 
@@ -216,7 +219,7 @@ def test_small_requests_are_reported_as_their_segment():
 
 PLAIN_TORCH = """
 import sys, torch
-from ftlog_repro.gpu.card import install
+from ftlog_probe.device.meta.simulator import install
 card = install()
 model = torch.nn.Linear(1024, 1024, bias=False, device="meta")
 before = card.ledger.live

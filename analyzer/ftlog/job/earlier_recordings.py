@@ -9,11 +9,11 @@ from ftlog.base.authorship import author_of
 from ftlog.base.errors import InputError
 from ftlog.run.case import load_case
 from ftlog.sources.probe.folder import CASE, RECORDED, ProbeFolder
-from ftlog_probe import journal
+from ftlog_probe.core import config, journal
 
 ENDED_WELL, GITIGNORE = "ended-well", ".gitignore"
 _EARLIER = re.compile(r"earlier-([0-9]+)")
-_NAMES = {journal.ORDERS, journal.JOURNAL, journal.MOVED, journal.QUESTION, ENDED_WELL, GITIGNORE}
+_NAMES = {config.FILE, journal.JOURNAL, journal.MOVED, journal.QUESTION, ENDED_WELL, GITIGNORE}
 _SUFFIXES = (journal.BATCH, journal.MEMORY, journal.STANDING)
 # Counted apart, so that no row of failed starts pushes out a crash in training. Without batches they are small.
 _MOST_WITH_BATCHES, _MOST_WITHOUT = 3, 20
@@ -29,7 +29,7 @@ def is_movable(folder: Path) -> bool:
     if not private.exists():
         return True
     names = os.listdir(private)
-    return journal.ORDERS in names and all(_is_probes(name) or name.startswith(".") for name in names)
+    return config.FILE in names and all(_is_probes(name) or name.startswith(".") for name in names)
 
 
 def set_aside(folder: Path) -> Path | None:

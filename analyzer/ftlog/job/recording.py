@@ -19,7 +19,9 @@ from ftlog.run.case import dump_case
 from ftlog.run.settings import Settings
 from ftlog.sources.probe.folder import CASE, RECORDED, ProbeFolder
 from ftlog.sources.probe.seen import memory_at_the_end, seen_settings
-from ftlog_probe.journal import BATCH
+from ftlog_probe.core import events
+from ftlog_probe.core.config import Config
+from ftlog_probe.core.journal import BATCH
 
 _POLL_SECONDS = 0.05
 _MOST_ROWS = 32
@@ -51,7 +53,7 @@ class Recording:
         try:
             self._private.mkdir(0o700)
             self.folder = ProbeFolder(self._private)
-            self.variables = self.folder.order(True, watches_stalls)
+            self.variables = self.folder.configure(Config(record=True, stall=watches_stalls))
             (self._private / GITIGNORE).write_text("*\n")  # the batches must not be committed by a slip
             self._write_case(Settings())
         except OSError:
@@ -100,17 +102,17 @@ class Recording:
             notes[-1] += f" The last batches, which are your data, are in {self._private}; only you can read them."
         if self._earlier and os.path.exists(self._earlier):
             notes.append(f"The recording of the run before is now in {self._earlier}.")
-        if not self.folder.of_kind("started"):
+        if not self.folder.of(events.Started):
             notes.append(UNSEEN)
-        notes += [f"Part of the job went unrecorded ({entry['what']})." for entry in self.folder.of_kind("fault")[:1]]
+        notes += [f"Part of the job went unrecorded ({event.what})." for event in self.folder.of(events.Fault)[:1]]
         return replace(report, notes=(*report.notes, *notes))
 
     def _failed_rows(self) -> list[str]:
         return [
-            f"A loader last raised {entry['exception']} on the batch with index {', '.join(map(str, entry['rows'][:_MOST_ROWS]))}"
-            f"{' and more' if entry['rows'][_MOST_ROWS:] else ''} of its dataset."
-            for entry in self.folder.of_kind("loader failed")[-1:]
-            if entry["rows"]
+            f"A loader last raised {event.exception} on the batch with index {', '.join(map(str, event.rows[:_MOST_ROWS]))}"
+            f"{' and more' if event.rows[_MOST_ROWS:] else ''} of its dataset."
+            for event in self.folder.of(events.LoaderFailed)[-1:]
+            if event.rows
         ]
 
     def _follow(self) -> None:

@@ -17,9 +17,9 @@ from ftlog.job.process_tree import end_job, family_of, marked_with
 from ftlog.report.page import inert
 from ftlog.report.text import render_standing
 from ftlog.run.settings import Origin
-from ftlog.sources.probe.folder import Entry, ProbeFolder
+from ftlog.sources.probe.folder import Document, ProbeFolder
 from ftlog.sources.probe.standing import has_logged, has_moved, others_work, standings
-from ftlog_probe import journal
+from ftlog_probe.core import config, events, journal
 
 _TICK_SECONDS = 0.25
 _CLOSE_SECONDS = 45  # a question to a broken driver may never return
@@ -84,7 +84,7 @@ class StallWatch:
             self._say(f"ftlog: {inert(self._notes[-1])}")
 
     def _watch(self) -> None:
-        before: list[Entry] = []
+        before: list[Document] = []
         asked_at = 0.0
         while not self._has_killed and self._pass(_TICK_SECONDS):
             if self._now - max(self._moved_at, asked_at) < self._limit / 2:
@@ -127,7 +127,7 @@ class StallWatch:
             self._say("ftlog: the job moves again.")
         self._moved_at, self._current = self._now, None
 
-    def _ask(self, before: list[Entry]) -> list[Entry]:
+    def _ask(self, before: list[Document]) -> list[Document]:
         """Waits a little longer while a rank, or a process that answered before, has not answered."""
         if not self._folder:
             return []
@@ -136,7 +136,7 @@ class StallWatch:
             for path in self._folder.files(journal.STANDING):
                 path.unlink(missing_ok=True)
             os.truncate(self._folder.path / journal.QUESTION, self._questions)
-        answers: list[Entry] = []
+        answers: list[Document] = []
         for _ in range(_SLOW_ANSWER_SECONDS):
             is_running = self._pass(_ANSWER_SECONDS)
             answers = [each for each in self._folder.documents(journal.STANDING) if each["question"] == self._questions]
@@ -146,14 +146,14 @@ class StallWatch:
                 break
         return answers
 
-    def _surroundings(self, answers: list[Entry]) -> Surroundings:
-        processes, ranks = set(family_of(pid) if (pid := self._job.pid) else ()), list[Entry]()
+    def _surroundings(self, answers: list[Document]) -> Surroundings:
+        processes, ranks = set(family_of(pid) if (pid := self._job.pid) else ()), list[events.Rank]()
         if self._folder:
-            processes |= set(marked_with(journal.PASSIVE, str(self._folder.path)))
+            processes |= set(marked_with(config.REAL_VARIABLE, str(self._folder.path)))
             self._folder.read()
-            ranks = self._folder.of_kind("rank")
-        work = self._activity.look(processes, {each["pid"] for each in answers}, {each["pid"] for each in ranks})
-        return Surroundings(work, busy_gpus(), {each["number"] for each in ranks})
+            ranks = self._folder.of(events.Rank)
+        work = self._activity.look(processes, {each["pid"] for each in answers}, {each.pid for each in ranks})
+        return Surroundings(work, busy_gpus(), {each.number for each in ranks})
 
     def _consider(self, stall: Stall) -> None:
         if _PATIENCE[stall.kind] == inf:

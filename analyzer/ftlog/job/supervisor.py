@@ -24,6 +24,7 @@ from ftlog.sources.log.transcript import Transcript
 from ftlog.sources.logs import read_logs
 from ftlog.sources.probe.folder import ProbeFolder
 from ftlog.sources.script.text import ScriptText
+from ftlog_probe.core.config import Config
 
 
 class Supervisor:
@@ -106,7 +107,7 @@ class Supervisor:
         try:
             scratch = tempfile.TemporaryDirectory(prefix="ftlog-", ignore_cleanup_errors=True)
             folder = ProbeFolder(Path(self._cleanup.enter_context(scratch)))
-            return folder.path, folder.order(record=False, stall=True)
+            return folder.path, folder.configure(Config(stall=True))
         except OSError as error:
             warn(f"cannot write a temporary folder: {error.strerror}; a stall is reported without its place")
             return None, {}

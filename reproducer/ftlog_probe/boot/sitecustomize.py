@@ -19,11 +19,11 @@ def _load(name: str, folders: "list[str]") -> None:  # quoted, since a job may s
 if "FTLOG_PROBE" in os.environ:
     # By its path, since the folder around it may be the site-packages of another environment.
     _load("ftlog_probe", [os.path.dirname(os.path.dirname(_HERE))])
-    importlib.import_module("ftlog_probe.rehearsal").install()
+    importlib.import_module("ftlog_probe.boot").install()
 elif "FTLOG_WATCH" in os.environ:
     try:  # a real job must start even where the probe cannot, as in a Python before 3.10
         _load("ftlog_probe", [os.path.dirname(os.path.dirname(_HERE))])
-        importlib.import_module("ftlog_probe.passive").install()
+        importlib.import_module("ftlog_probe.boot").install()
     except Exception:
         pass
 # The one that this hides. The probe of another install would load this one again, without end.

@@ -14,9 +14,9 @@ from ftlog.sources.config.sharding import read_named_files, use_sharding
 from ftlog.sources.gather import gather, given_model
 from ftlog.sources.script.reader import Script
 from ftlog.sources.script.text import ScriptText
+from ftlog_probe.device.meta.allocator import has_expandable_segments
 from ftlog_repro.commands.options import EXIT_STATUS, lab_options, show_progress, use_gpu
 from ftlog_repro.commands.text import render_preflight
-from ftlog_repro.gpu.allocator import has_expandable_segments
 from ftlog_repro.proof.preflight import preflight
 from ftlog_repro.standin.attempts import Attempts
 from ftlog_repro.standin.engines import present_card

@@ -1,7 +1,7 @@
 """A rehearsal for a terminal."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ftlog.base.sizes import format_size
 from ftlog.report.commands import shell_command
@@ -9,6 +9,7 @@ from ftlog.report.page import Page
 from ftlog.report.text import NO_COST, show_finding
 from ftlog_repro.commands.chart import beside_the_peak, draw_uses, headroom
 from ftlog_repro.commands.reading import show_reading
+from ftlog_repro.engine.account import Sweep
 from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.memory.rehearsed import Memory
 from ftlog_repro.proof.against import Verdict
@@ -92,12 +93,12 @@ def _show_mending(page: Page, mending: "Mending", patch: Path) -> None:
         page.code(f"Run it as: {shell_command(*mending.command)}", indent=0)
 
 
-def _swept(sweep: dict[str, Any]) -> str:
-    rows = "rows" if sweep["set"] == "first" else f"{sweep['set']} rows"
-    if sweep["is_whole"]:
-        return f"all {sweep['rows']:,} {rows}"
-    total = f" of {sweep['total']:,}" if sweep["total"] else ""
-    return f"only {sweep['rows']:,}{total} {rows}, in the time that --sweep gives"
+def _swept(sweep: Sweep) -> str:
+    rows = "rows" if sweep.set == "first" else f"{sweep.set} rows"
+    if sweep.is_whole:
+        return f"all {sweep.rows:,} {rows}"
+    total = f" of {sweep.total:,}" if sweep.total else ""
+    return f"only {sweep.rows:,}{total} {rows}, in the time that --sweep gives"
 
 
 def _marked(row: list[tuple[str, bool]]) -> str:

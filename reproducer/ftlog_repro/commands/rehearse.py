@@ -1,6 +1,7 @@
 """`ftlog rehearse`."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,17 +15,17 @@ from ftlog.diagnosis.rules.library import built_in
 from ftlog.report.outputs import refuse_overwrite, refuse_unwritable, write_output
 from ftlog.run.gpus import find_gpu
 from ftlog.run.settings import Settings
+from ftlog_probe.core import events
+from ftlog_probe.core.config import Config
 from ftlog_repro.commands.options import EXIT_STATUS, card_options, show_progress, use_gpu
 from ftlog_repro.commands.rehearsal_text import render_rehearsal
 from ftlog_repro.engine import rehearsal
 from ftlog_repro.engine.attempts import Attempts
-from ftlog_repro.engine.journal import Entry
 from ftlog_repro.engine.launch import Terms
 from ftlog_repro.memory.rehearsed import Memory, measure, with_headroom, with_memory
 from ftlog_repro.proof.against import Logged, judge
 from ftlog_repro.standin.plan import card_bytes, logged_request
 
-_USUAL_CARD = "A100 80GB"
 _STAGE_WORDS = {
     "load": "loading",
     "data": "preparing the rows",
@@ -111,24 +112,24 @@ def rehearse(
     ran_out = logged.settings if logged and logged.phases(library) else None
     if ran_out and not (gpu or gpu_memory):
         gpu, gpu_memory = ran_out.get("gpu.name"), card_bytes(ran_out)
-    orders = {"gpu": _card(gpu, gpu_memory) | {"count": gpus}, "download": download, "sweep_seconds": sweep}
-    orders["tells_sources"] = bool(patch_file or against)
+    config = replace(_pretending(gpu, gpu_memory), gpu_count=gpus, download=download, sweep_seconds=sweep)
+    config = replace(config, lists_sources=bool(patch_file or against))
     terms = Terms(timeout, memory_limit, download, unprotected)
     show_progress("starting the command")
     points = logged.points() if logged else []
-    small = result = rehearsal.rehearse(command, orders | {"points": points}, terms, library, _Progress())
+    small = result = rehearsal.rehearse(command, replace(config, points=points), terms, library, _Progress())
     memory = mending = None
     if (gpu or gpu_memory or ran_out) and small.settings.get("seen.finished") and not small.doubts:
         show_progress("again at full size, for the memory")
-        memory = measure(command, orders, terms, small, logged_request(ran_out) if ran_out else None)
+        memory = measure(command, config, terms, small, logged_request(ran_out) if ran_out else None)
         if largest:
-            memory = with_headroom(memory, small, partial(measure, command, orders, terms, small), show_progress)
+            memory = with_headroom(memory, small, partial(measure, command, config, terms, small), show_progress)
         result = with_memory(small, memory, library)
     verdict = judge(logged, small, command, library, memory) if logged else None
     if patch_file:
         from ftlog_repro.proof.mend.search import mend  # libcst is slow to import
 
-        with Attempts(command, orders, terms, library, small) as attempts:
+        with Attempts(command, config, terms, library, small) as attempts:
             unmeasured = Memory(0) if gpu or gpu_memory else None
             mending = mend(command, small, attempts, show_progress, memory or unmeasured)
         if mending.diff:
@@ -152,12 +153,13 @@ def _require_posix() -> None:
         raise CannotRunError("rehearse cannot run on Windows; run it under WSL 2, or use ftlog check") from None
 
 
-def _card(name: str | None, memory: int | None) -> dict[str, object]:
-    name = name or _USUAL_CARD
+def _pretending(name: str | None, memory: int | None) -> Config:
+    name = name or Config.gpu_name
     use_gpu(Settings(), name, memory)
-    card = find_gpu(name)
-    size = parse_size(str(card and card.memory))
-    return {"name": name, "capability": card.capability if card else 8.0, "memory": memory or (size and size.bytes)}
+    gpu = find_gpu(name)
+    size = parse_size(str(gpu and gpu.memory))
+    capability = gpu.capability if gpu else Config.gpu_capability
+    return Config(gpu_name=name, gpu_capability=capability, gpu_memory=memory or (size.bytes if size else 0))
 
 
 class _Progress:
@@ -167,20 +169,20 @@ class _Progress:
         self._said: set[str] = set()
         self._has_bar = False
 
-    def __call__(self, entry: Entry) -> None:
-        if entry["rank"]:
+    def __call__(self, event: events.Event | None) -> None:
+        if event is None:
+            self._said.clear()
+            show_progress("again with the whole evaluation, in case its shortening caused the crash")
+        elif event.rank:
             return
-        if entry["kind"] == "sweeping" and sys.stderr.isatty():
-            rows, total = entry["rows"], entry["total"]
+        elif isinstance(event, events.Sweeping) and sys.stderr.isatty():
+            rows, total = event.rows, event.total
             bar = f"[{'#' * min(_BAR_WIDTH * rows // total, _BAR_WIDTH):<{_BAR_WIDTH}}] " if total else ""
             click.echo(f"\r... sweeping {bar}{rows:,}{f' of {total:,}' if total else ''} rows", err=True, nl=False)
             self._has_bar = True
-        elif entry["kind"] == "swept" and self._has_bar:
+        elif isinstance(event, events.Swept) and self._has_bar:
             click.echo(err=True)
             self._has_bar = False
-        elif entry["kind"] == "again":
-            self._said.clear()
-            show_progress("again with the whole evaluation, in case its shortening caused the crash")
-        elif entry["kind"] == "stage" and entry["name"] not in self._said:
-            self._said.add(entry["name"])
-            show_progress(_STAGE_WORDS[entry["name"]])
+        elif isinstance(event, events.Staged) and event.stage not in self._said:
+            self._said.add(event.stage)
+            show_progress(_STAGE_WORDS[event.stage])

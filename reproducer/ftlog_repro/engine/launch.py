@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ftlog.base.errors import CannotRunError, InputError
 from ftlog.base.sizes import format_size
-from ftlog_probe.downloads import Refusal
+from ftlog_probe.core.downloads import Refusal
 from ftlog_repro.engine.sandbox import processes, reach
 from ftlog_repro.engine.sandbox.outcome import DONE, STOP, Outcome, remove
 from ftlog_repro.engine.sandbox.output import Output
@@ -61,6 +61,10 @@ class Launched:
     protection: str = ""
     may_download: bool = False
     refused_requests: tuple[Refusal, ...] = ()
+
+
+def time_limit(seconds: float) -> str:
+    return f"it passed the time limit of {seconds:g} s, which --timeout raises"
 
 
 def launch(
@@ -140,7 +144,7 @@ class _Limits:
     def passed(self) -> str:
         plan, terms, now = self._plan, self._terms, time.monotonic()
         if now - self._start > terms.seconds:
-            return f"it passed the time limit of {terms.seconds:g} s, which --timeout raises"
+            return time_limit(terms.seconds)
         if processes.exceed(processes.of_job(self._pid, plan.private), terms.memory):
             return f"it passed the limit of {format_size(terms.memory)} of RAM, which --memory-limit raises"
         if now < self._next_count:

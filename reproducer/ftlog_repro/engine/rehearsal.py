@@ -1,7 +1,7 @@
 """One rehearsal, from the command to what it found."""
 
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,16 @@ from ftlog.diagnosis.findings import Evidence, Finding
 from ftlog.diagnosis.rules.library import Library
 from ftlog.diagnosis.silent import silent_faults
 from ftlog.run.settings import Origin, Settings
+from ftlog.sources.probe.folder import ProbeFolder
+from ftlog.sources.probe.seen import origin_of
+from ftlog_probe.core import events
+from ftlog_probe.core.config import Config
 from ftlog_repro.engine import account
 from ftlog_repro.engine.crash import Crash, read_crash
-from ftlog_repro.engine.journal import Entry, Journal
 from ftlog_repro.engine.launch import SCRATCH_PREFIX, Launched, Terms, launch
 
-FIT = "whether it fits the card"
+Progress = Callable[[events.Event | None], None]  # None says that the command starts again
+FIT = "whether it fits the GPU"
 _ALWAYS_SKIPPED = ("the real weights, and so the loss", FIT)
 _MOST_REFUSALS = 5
 
@@ -30,13 +34,13 @@ class Rehearsal:
     findings: tuple[Finding, ...]
     doubts: tuple[str, ...]
     crash: Crash | None
-    sweeps: list[dict[str, Any]]
+    sweeps: list[account.Sweep]
     offending_rows: list[dict[str, str]]
     row: list[tuple[str, bool]]
     skipped: tuple[str, ...]
     protection: str
     output: bytes
-    journal: Journal
+    journal: ProbeFolder
 
     @property
     def status(self) -> str:
@@ -51,7 +55,9 @@ class Rehearsal:
             "stages": self.stages,
             "findings": [finding.to_dict() for finding in self.findings],
             "offending_rows": self.offending_rows,
-            "sweeps": [{key: value for key, value in sweep.items() if key != "extremes"} for sweep in self.sweeps],
+            "sweeps": [
+                {key: value for key, value in vars(sweep).items() if key != "extremes"} for sweep in self.sweeps
+            ],
             "row": [{"text": text, "learnt": is_learnt} for text, is_learnt in self.row],
             "not_exercised": list(self.skipped),
             "protection": self.protection,
@@ -62,50 +68,49 @@ class Rehearsal:
 
 
 def rehearse(
-    command: Sequence[str], orders: Mapping[str, Any], terms: Terms, library: Library, progress: Callable[[Entry], None]
+    command: Sequence[str], config: Config, terms: Terms, library: Library, progress: Progress = lambda _: None
 ) -> Rehearsal:
-    launched, journal = run_once(command, {**orders, "whole_evaluation": False}, terms, progress)
+    launched, journal = run_once(command, config, terms, progress)
     if launched.status and not launched.stopped and ends_after_cut_evaluation(journal):
         # A metric may expect every row, and then the crash is the rehearsal's doing.
-        progress({"kind": "again", "rank": 0})
-        launched, journal = run_once(command, {**orders, "whole_evaluation": True}, terms, progress)
+        progress(None)
+        launched, journal = run_once(command, replace(config, whole_evaluation=True), terms, progress)
     return judged(launched, journal, library)
 
 
 def run_once(
-    command: Sequence[str], orders: Mapping[str, Any], terms: Terms, progress: Callable[[Entry], None]
-) -> tuple[Launched, Journal]:
+    command: Sequence[str], config: Config, terms: Terms, progress: Progress = lambda _: None
+) -> tuple[Launched, ProbeFolder]:
     with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True) as scratch:
-        journal = Journal(Path(scratch), orders)
+        journal = ProbeFolder(Path(scratch))
 
         def watch() -> str:
-            for entry in journal.read():
-                progress(entry)
-            return "there is no more to learn" if journal.of_kind("gave up") or account.waiting_ranks(journal) else ""
+            for event in journal.read():
+                progress(event)
+            return "there is no more to learn" if journal.of(events.GaveUp) or account.waiting_ranks(journal) else ""
 
-        launched = launch(command, journal.environment, Path(scratch), terms, watch)
+        launched = launch(command, journal.configure(config), Path(scratch), terms, watch)
         watch()
     return launched, journal
 
 
-def ends_after_cut_evaluation(journal: Journal) -> bool:
-    return any(not entry["is_training"] for entry in journal.of_kind("cut"))
+def ends_after_cut_evaluation(journal: ProbeFolder) -> bool:
+    return any(not event.is_training for event in journal.of(events.Cut))
 
 
-def judged(launched: Launched, journal: Journal, library: Library) -> Rehearsal:
+def judged(launched: Launched, journal: ProbeFolder, library: Library) -> Rehearsal:
     settings, waiting = account.settings_of(journal), account.waiting_ranks(journal)
-    doubts = [entry["reason"] for entry in journal.of_kind("gave up")][:1]
+    doubts = [event.reason for event in journal.of(events.GaveUp)][:1]
     crash, findings = None, list[Finding]()
     if waiting:
-        settings.put("seen.waiting", [entry["operation"] for entry in waiting], Origin("seen"))
+        settings.put("seen.waiting", [event.operation for event in waiting], Origin("seen"))
     elif launched.stopped and not doubts:
         doubts.append(f"The rehearsal was stopped, since {launched.stopped}.")
     elif launched.status and not doubts:
         crash = read_crash(launched, settings, journal, library)
-        if crash.excuse:
-            doubts.append(
-                f"{crash.excuse} It ended with: {crash.finding.evidence[0].text if crash.finding.evidence else launched.status}"
-            )
+        if crash.known_limit:
+            ending = crash.finding.evidence[0].text if crash.finding.evidence else launched.status
+            doubts.append(f"{crash.known_limit} It ended with: {ending}")
         else:
             findings.append(crash.finding)
     elif not doubts:
@@ -114,9 +119,10 @@ def judged(launched: Launched, journal: Journal, library: Library) -> Rehearsal:
     for finding in silent_faults(library, settings):
         is_hang = finding.role == "cause"
         findings.append(replace(finding, evidence=tuple(map(_standing, waiting))) if is_hang else finding)
-    left_out = dict.fromkeys(entry["what"] for entry in journal.of_kind("skipped"))
-    skipped = (*left_out, *map(str, launched.refused_requests[:_MOST_REFUSALS]), *_ALWAYS_SKIPPED)
-    stages = account.stages_of(journal, has_failed=bool(waiting or (crash and not crash.excuse)))
+    left_out = [event.what for event in journal.of(events.Skipped)]
+    left_out += [f"an observer of the settings ({event.what})" for event in journal.of(events.Fault)]
+    skipped = (*dict.fromkeys(left_out), *map(str, launched.refused_requests[:_MOST_REFUSALS]), *_ALWAYS_SKIPPED)
+    stages = account.stages_of(journal, has_failed=bool(waiting or (crash and not crash.known_limit)))
     rows = account.offending_rows(journal, settings) if findings else []
     return Rehearsal(
         settings, stages, tuple(findings), tuple(doubts), crash, account.sweeps(journal), rows,
@@ -124,12 +130,12 @@ def judged(launched: Launched, journal: Journal, library: Library) -> Rehearsal:
     )  # fmt: skip
 
 
-def _nothing_trained(journal: Journal, settings: Settings) -> list[str]:
-    if not journal.of_kind("started"):
+def _nothing_trained(journal: ProbeFolder, settings: Settings) -> list[str]:
+    if not journal.of(events.Started):
         return ["The command started no Python that ftlog could see into, as with python -I or -S."]
     return [] if settings.get("seen.backward_passes") else ["The command ran to its end, and trained nothing."]
 
 
-def _standing(entry: Entry) -> Evidence:
-    origin, note = account.origin_of(entry["place"]), f"rank {entry['rank']} waits in {entry['operation']}"
-    return Evidence(origin.source or f"rank {entry['rank']}", origin.line, origin.text or entry["operation"], note)
+def _standing(event: events.Waiting) -> Evidence:
+    origin, note = origin_of(event.place), f"rank {event.rank} waits in {event.operation}"
+    return Evidence(origin.source or f"rank {event.rank}", origin.line, origin.text or event.operation, note)

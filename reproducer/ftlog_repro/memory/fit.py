@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from ftlog.base.sizes import GIB
-from ftlog_repro.gpu.allocator import Replay, replay
+from ftlog_probe.device.meta.allocator import Replay, replay
 
 Fit = Literal["fits", "marginal", "exceeds", "unknown"]
 # The CUDA context, at its least and as it usually is.

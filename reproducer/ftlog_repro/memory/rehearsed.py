@@ -1,22 +1,21 @@
 """The memory of the user's own command: a second run of it, at full size on the simulated card."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
-import ftlog
-import ftlog_repro
 from ftlog.diagnosis.findings import Finding
 from ftlog.diagnosis.rules.library import Library
 from ftlog.run.settings import Change
+from ftlog.sources.probe.folder import ProbeFolder
+from ftlog_probe.core import events
+from ftlog_probe.core.config import Config
+from ftlog_probe.device.meta.sharding.layout import Layout, NotModelledError
 from ftlog_repro.engine import rehearsal
 from ftlog_repro.engine.account import with_releases
-from ftlog_repro.engine.journal import Journal
 from ftlog_repro.engine.launch import Terms
 from ftlog_repro.engine.rehearsal import Rehearsal
-from ftlog_repro.gpu.sharding.layout import Layout, NotModelledError
 from ftlog_repro.memory.estimate import USES, Estimate
 from ftlog_repro.memory.fit import Allocations, Fit
 from ftlog_repro.memory.forecast import finding_of
@@ -26,11 +25,8 @@ from ftlog_repro.standin.runner.spec import Spec
 from ftlog_repro.standin.sharded import layout_of
 
 # Of what a rehearsal leaves out, these change the memory.
-_NOT_MODELLED = re.compile(
-    r"Megatron|vLLM|quantization by|spreading|DataParallel|parallelism|compile|kernels from the hub|flex_|batching"
-)
+_NOT_MODELLED = ("parallelism", "engine")
 _TAKE_ROWS_WHOLE = ("Trainer", "SFTTrainer")
-_JOB = "ftlog_repro.gpu.job"
 
 
 @dataclass(frozen=True)
@@ -87,49 +83,43 @@ def with_memory(run: Rehearsal, memory: Memory, library: Library) -> Rehearsal:
 
 def measure(
     command: Sequence[str],
-    orders: Mapping[str, Any],
+    config: Config,
     terms: Terms,
     small: Rehearsal,
     logged: Sequence[float] | None = None,
-    **sizes: int,
+    **sizes: Any,
 ) -> Memory:
     """`sizes` may hold a `batch` or a `length` to try in place of the command's own."""
-    card = orders["gpu"]["memory"]
-    if left_out := next(filter(_NOT_MODELLED.search, small.skipped), None):
+    card, skipped = config.gpu_memory, {event.feature: event.what for event in small.journal.of(events.Skipped)}
+    if left_out := next((what for feature, what in skipped.items() if feature in _NOT_MODELLED), None):
         return Memory(card, doubt=f"{left_out} is not modelled here")
     try:
-        layout, engines = _engines(small)
+        layout, config = _with_engines(config, small, skipped)
     except NotModelledError as error:
         return Memory(card, doubt=str(error))
     evaluates = small.stages["evaluate"] == "passed"
-    homes = {each.__name__: str(Path(str(each.__file__)).parent) for each in (ftlog, ftlog_repro)}
-    order = {"packages": homes, "module": _JOB, "evaluates": evaluates, "logged": logged, "sizes": sizes, **engines}
-    launched, journal = rehearsal.run_once(command, {**orders, "full_size": order}, terms, lambda _: None)
-    entries = journal.of_kind("peak")
-    doubt = "" if journal.of_kind("measured") else _why_not(journal, launched.stopped, launched.output)
-    if not entries:
+    batches = (2000 if logged else 40) if evaluates else 0
+    config = replace(config, size="full", eval_batches=batches, logged_request=logged, **sizes)
+    launched, journal = rehearsal.run_once(command, config, terms)
+    is_complete = not (launched.status or launched.stopped) and journal.of(events.Measured)
+    doubt = "" if is_complete else _why_not(journal, launched.stopped, launched.output)
+    if not journal.of(events.Measured):
         return Memory(card, doubt=doubt)
-    if not all(entry["is_swept"] for entry in journal.of_kind("largest")):
+    found = journal.of(events.Measured)[-1]
+    if not found.is_swept:
         doubt = doubt or "a larger batch may lie among the rows that --sweep left no time for"
-    if (
-        entries[1:]
-        and not journal.of_kind("largest")[-1]["is_whole"]
-        and entries[1]["uses"].get("collected predictions")
-    ):
+    if not found.is_evaluation_known:
         doubt = doubt or "the predictions that evaluation collects grow further than was simulated"
-    remark = "Evaluation was not measured." if evaluates and not entries[1:] else ""
-    uses = max(entries, key=lambda entry: entry["peak"])["uses"]
-    batch = next((entry["shape"] for entry in journal.of_kind("largest")), ())
-    training, evaluation = entries[0]["peak"], entries[1]["peak"] if entries[1:] else 0
-    last: Mapping[str, Any] = next(iter(journal.of_kind("measured")), {"trace": (), "expandable": False})
-    allocations = Allocations(last["trace"], 0, last["expandable"], bool(layout), uses.get("in transit", 0))
-    simulated = Spec({"gpu.capability": orders["gpu"]["capability"]})
+    remark = "Evaluation was not measured." if evaluates and not found.evaluation else ""
+    allocations = Allocations(
+        found.trace, found.unseen, found.expandable, bool(layout), found.uses.get("in transit", 0)
+    )
     estimate = Estimate(
-        training, evaluation, entries[-1].get("host", 0), dict.fromkeys(USES, 0) | uses, card, simulated,
-        nearest=entries[-1]["nearest"], allocations=allocations,
-        sharding=layout.with_cards() if layout else None, offloaded=entries[0]["offloaded"],
+        found.training, found.evaluation, found.host, dict.fromkeys(USES, 0) | found.uses, card,
+        Spec({"gpu.capability": config.gpu_capability}), nearest=found.nearest, allocations=allocations,
+        sharding=layout.with_cards() if layout else None, offloaded=found.offloaded,
     )  # fmt: skip
-    return Memory(card, estimate, batch, doubt, remark)
+    return Memory(card, estimate, found.batch, doubt, remark)
 
 
 def with_headroom(
@@ -164,28 +154,28 @@ def with_headroom(
     return replace(memory, largest_batch=batch, longest=longest, remark=" ".join(remarks).strip())
 
 
-def _engines(small: Rehearsal) -> tuple[Layout | None, dict[str, Any]]:
+def _with_engines(config: Config, small: Rehearsal, skipped: Container[str]) -> tuple[Layout | None, Config]:
     """The sharding and the kernels that the miniature left out, for the simulator to model."""
     # Libraries make throwaway arguments too, which have none of them.
-    told: dict[str, Any] = max((entry["values"] for entry in small.journal.of_kind("engines")), key=len, default={})
-    settings = with_releases(small.settings, small.journal).changed(Change(told))
+    stated = max((event.values for event in small.journal.of(events.Sharding)), key=len, default=dict[str, Any]())
+    settings = with_releases(small.settings, small.journal).changed(Change(stated))
     spec = Spec(settings.as_dict())
     layout, is_trainer = layout_of(spec), "trainer.class" in settings
-    if any("sharding" in what for what in small.skipped) and not (layout and is_trainer):
+    if "sharding" in skipped and not (layout and is_trainer):
         raise NotModelledError("sharding is modelled only where a Trainer's arguments or its launcher set it up")
-    uses_liger = any("Liger" in what for what in small.skipped)
-    if uses_liger and (reason := plan.liger_obstacle(spec) or settings.get("trainer.class") != "Trainer"):
+    if "liger" in skipped and (reason := plan.liger_obstacle(spec) or settings.get("trainer.class") != "Trainer"):
         raise NotModelledError(reason if isinstance(reason, str) else "Liger's kernels are modelled only under Trainer")
-    return layout, {
-        "layout": layout and [type(layout).__name__, asdict(layout)],
-        "checkpoints": plan.fsdp_checkpoints(settings),
-        "liger": settings.get("training.liger_kernel_config", {}) if uses_liger else None,
-    }
+    return layout, replace(
+        config,
+        layout=(type(layout).__name__, asdict(layout)) if layout else None,
+        checkpoints=plan.fsdp_checkpoints(settings),
+        liger=settings.get("training.liger_kernel_config", {}) if "liger" in skipped else None,
+    )
 
 
-def _why_not(journal: Journal, stopped: str, output: bytes) -> str:
-    if reasons := [entry["reason"] for entry in journal.of_kind("gave up")]:
-        return str(reasons[0][0].lower() + reasons[0][1:]).rstrip(".")
+def _why_not(journal: ProbeFolder, stopped: str, output: bytes) -> str:
+    if reasons := [event.reason for event in journal.of(events.GaveUp)]:
+        return (reasons[0][0].lower() + reasons[0][1:]).rstrip(".")
     errors = re.findall(
         r"(?m)^(?:\[rank\d+\]: )?([\w.]*(?:Error|Exception)\b.{0,200})", output.decode(errors="replace")
     )

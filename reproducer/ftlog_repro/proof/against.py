@@ -16,6 +16,7 @@ from ftlog.run.failure import Failure
 from ftlog.run.settings import Settings
 from ftlog.sources.log.events import Frame, Line
 from ftlog.sources.logs import read_logs
+from ftlog_probe.core import events
 from ftlog_repro.engine.crash import Crash, chain_of, frames_of
 from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.memory.rehearsed import Memory
@@ -165,10 +166,10 @@ def _beyond_a_rehearsal(logged: Logged, library: Library) -> str:
 def _not_passed(logged: Logged, run: Rehearsal, command: Sequence[str]) -> str:
     if not logged.landmarks:
         return "the log has no traceback that shows where the run failed"
-    passed = {entry["point"] for entry in run.journal.of_kind("passed")}
+    passed = {event.point for event in run.journal.of(events.Passed)}
     if missed := [frame for index, frame in enumerate(logged.landmarks) if index not in passed]:
         return f"it never came to the log's place in {missed[0].function} of {Path(missed[0].path).name}"
-    if not all(sweep["is_whole"] for sweep in run.sweeps):
+    if not all(sweep.is_whole for sweep in run.sweeps):
         return "not all the rows were swept; --sweep gives more time"
     if not run.sweeps and logged.had_started:
         return "the rows come from no DataLoader, and so were not swept"

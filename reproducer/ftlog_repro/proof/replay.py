@@ -12,8 +12,10 @@ from ftlog.diagnosis.scene import Observation, RunLog, Scene
 from ftlog.run.failure import Failure
 from ftlog.run.settings import Change, Origin, Settings
 from ftlog.sources.log.transcript import read_transcript
-from ftlog.sources.probe.folder import Entry, ProbeFolder
-from ftlog_probe.journal import BATCH
+from ftlog.sources.probe.folder import Document as Entry
+from ftlog.sources.probe.folder import ProbeFolder
+from ftlog_probe.core import events
+from ftlog_probe.core.journal import BATCH
 from ftlog_repro.results import Hypothesis, Reproduction, TestedFix
 from ftlog_repro.standin.facts import Facts, version_notes
 from ftlog_repro.standin.lab import Lab
@@ -32,7 +34,7 @@ def replayed(
     """A reproduction if the replay shows the cause. Otherwise a sentence, or nothing, for the rebuilt run's report."""
     paths = [str(path) for path in folder.files(BATCH)]
     # A model that derives from the bare base class is the user's own code.
-    feeds = [feed for feed in folder.of_kind("fed") if not feed["model_class"].endswith("PreTrainedModel")]
+    feeds = [vars(feed) for feed in folder.of(events.Fed) if not feed.model_class.endswith("PreTrainedModel")]
     rule = library.rules.get(settings.get("failure.class"))
     if not settings.get("failure.message") or (rule and rule.experiment.engine == "simulated"):
         return ""
@@ -120,7 +122,7 @@ def _hypothesis(failure: Entry, cause: Finding, settings: Settings, folder: Prob
 
 def _rows(failure: Entry, folder: ProbeFolder) -> list[dict[str, Any]]:
     owner = failure["pid"], failure["loader"]
-    trains = any(each["is_training"] for each in folder.of_kind("fed") if (each["pid"], each["loader"]) == owner)
+    trains = any(each.is_training for each in folder.of(events.Fed) if (each.pid, each.loader) == owner)
     name, indices, rows = "training" if trains else "evaluation", failure["rows"], []
     for each in failure["places"]:
         index = indices[each["place"]] if len(indices) == failure["size"] else None
@@ -137,7 +139,7 @@ def _rows(failure: Entry, folder: ProbeFolder) -> list[dict[str, Any]]:
 
 
 def _loader(failure: Entry, folder: ProbeFolder) -> Entry:
-    loaders = folder.of_kind("loader")
+    loaders = map(vars, folder.of(events.Loader))
     return next((each for each in loaders if (each["pid"], each["number"]) == (failure["pid"], failure["loader"])), {})
 
 

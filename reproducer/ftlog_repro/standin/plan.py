@@ -7,7 +7,7 @@ from ftlog.base.sizes import Size, parse_size
 from ftlog.base.versions import is_older, series
 from ftlog.run import models
 from ftlog.run.settings import Origin, Settings
-from ftlog_repro.gpu.sharding.layout import NotModelledError, is_on
+from ftlog_probe.device.meta.sharding.layout import NotModelledError, is_on
 from ftlog_repro.standin.runner.spec import Spec
 from ftlog_repro.standin.sharded import layout_of
 from ftlog_repro.standin.specs import REBUILT_TRAINERS, experiment_of, spec_of

@@ -12,7 +12,7 @@ import torch
 import transformers
 from safetensors import SafetensorError, safe_open
 
-from ftlog_probe.journal import ABOUT
+from ftlog_probe.core.journal import ABOUT
 from ftlog_repro.standin.runner.config import from_values, shrunk_config
 from ftlog_repro.standin.strays import Inputs, changed, strays_in
 

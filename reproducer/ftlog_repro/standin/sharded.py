@@ -3,7 +3,7 @@
 from typing import Any
 
 from ftlog.base.versions import is_older
-from ftlog_repro.gpu.sharding.layout import Layout, NotModelledError, Zero, of_deepspeed, of_fsdp
+from ftlog_probe.device.meta.sharding.layout import Layout, NotModelledError, Zero, of_deepspeed, of_fsdp
 from ftlog_repro.standin.runner.spec import Spec, accumulation
 
 _WIDTHS = ("hidden_size", "n_embd", "d_model", "dim")

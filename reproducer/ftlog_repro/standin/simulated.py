@@ -7,12 +7,16 @@ from typing import Any
 import torch
 
 from ftlog.base.versions import is_older
-from ftlog_repro.gpu import card, evaluation, libraries, liger, quantization, releases, replicas
-from ftlog_repro.gpu.sharding.layout import Zero
-from ftlog_repro.gpu.watch import Watch
+from ftlog_probe.adapters.transformers import evaluation, liger, releases
+from ftlog_probe.adapters.transformers.memory import _quantize
+from ftlog_probe.core import config as probe_config
+from ftlog_probe.device.meta import simulator as card
+from ftlog_probe.device.meta.phases import Phases
+from ftlog_probe.device.meta.sharding.layout import Zero
+from ftlog_repro.standin import libraries
 from ftlog_repro.standin.engines import REFUSAL
 from ftlog_repro.standin.runner.machine import Machine, quantization_of
-from ftlog_repro.standin.runner.spec import Spec, task_of
+from ftlog_repro.standin.runner.spec import Spec
 from ftlog_repro.standin.sharded import layout_of
 
 
@@ -30,7 +34,7 @@ class SimulatedMachine(Machine):
             raise SystemExit(f"{REFUSAL}{error}") from None
         self.ledger = self._card.ledger
         self._scope = ExitStack()
-        self._watch: Watch | None = None
+        self._watch: Phases | None = None
         self._host = evaluation.HostMemory()
         self._layout, self._offloaded = layout_of(spec), 0
 
@@ -48,13 +52,15 @@ class SimulatedMachine(Machine):
         with torch.device("meta"):
             model = self.build(auto, config)
         is_fused = self.spec.get("model.attention") not in (None, "eager")
+        probe_config.use({"imitated_releases": {"transformers": self.spec.get("environment.transformers")}})
         if is_fused and model._supports_flash_attn and not model._supports_sdpa:
-            releases.fuse_attention(model)
+            from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
+
+            attend, model.config._attn_implementation = ALL_ATTENTION_FUNCTIONS["sdpa"], "sdpa"
+            ALL_ATTENTION_FUNCTIONS["sdpa"] = lambda *args, softcap=None, s_aux=None, **kwargs: attend(*args, **kwargs)
         if bits := quantization_of(self.spec):
-            quantization.quantize(model, bits)
-        version = self.spec.get("environment.transformers")
-        shares_keys = self._uses_flash_attn or not is_older(version, "4.54")
-        releases.install(model, version, task_of(self.spec) == "causal-lm", shares_keys)
+            _quantize(model, bits)
+        releases.imitate(model, self._uses_flash_attn)
         if self.spec.get("training.use_liger_kernel"):
             liger.install(model, self.spec.get("training.liger_kernel_config") or {})
         return model
@@ -89,8 +95,9 @@ class SimulatedMachine(Machine):
                 self._offloaded = self._card.shard(model, self._layout)
             else:
                 self._card.hold(model)
-                replicas.install(self.ledger, model, self.spec.get("gpu.count", 1))
-            self._watch = Watch(self.ledger, model, self.spec.controls.logged_request)
+                if self.spec.get("gpu.count", 1) > 1:
+                    self.ledger.keep(sum(each.nbytes for each in model.parameters() if each.requires_grad), "gradients")
+            self._watch = Phases(self.ledger, model, self.spec.controls.logged_request)
             self._scope.enter_context(self._card.counting)
         elif self._watch:
             self._watch.samples = 0

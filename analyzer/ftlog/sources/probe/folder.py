@@ -1,15 +1,19 @@
-"""ftlog's side of the passive probe's folder."""
+"""ftlog's side of the probe's folder: it writes the config, and reads the journal as it grows."""
 
+import copy
 import json
 import os
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import ftlog_probe
-from ftlog_probe import journal
+from ftlog_probe.core import config, journal
+from ftlog_probe.core.events import Event
 
-Entry = dict[str, Any]
+Document = dict[str, Any]
+Kind = TypeVar("Kind", bound=Event)
 CASE, RECORDED = "case.yaml", "recorded"
 BOOT = Path(ftlog_probe.__file__).parent / "boot"
 
@@ -24,7 +28,7 @@ class ProbeFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
-        self.entries: list[Entry] = []
+        self.events: list[Event] = []
         self._read = 0
 
     @classmethod
@@ -33,30 +37,37 @@ class ProbeFolder:
         folder = cls(case.parent / RECORDED)
         return folder if case.name == CASE and folder.read() else None
 
-    def order(self, record: bool, stall: bool) -> dict[str, str]:
+    def configure(self, wanted: config.Config) -> dict[str, str]:
         """Returns the variables that bring the probe into a job."""
         for name in (journal.JOURNAL, journal.MOVED, journal.QUESTION):
             journal.write(str(self.path / name), b"")
-        journal.write(str(self.path / journal.ORDERS), json.dumps({"record": record, "stall": stall}).encode())
-        return {journal.PASSIVE: str(self.path), "PYTHONPATH": python_path()}
+        journal.write(str(self.path / config.FILE), json.dumps(asdict(wanted)).encode())
+        variable = config.REAL_VARIABLE if wanted.record or wanted.stall else config.REHEARSAL_VARIABLE
+        return {variable: str(self.path), "PYTHONPATH": python_path()}
 
-    def read(self) -> bool:
-        """Whether the journal has grown."""
+    def read(self) -> list[Event]:
+        """The events that are new since the last call."""
         lines = []
         with suppress(OSError), (self.path / journal.JOURNAL).open("rb") as file:
             file.seek(self._read)
             lines = [line for line in file if line.endswith(b"\n")]
         self._read += sum(map(len, lines))
-        self.entries += [entry for entry in map(_parsed, lines) if {"kind", "rank", "pid"} <= entry.keys()]
-        return bool(lines)
+        new = [event for line in lines if (event := Event.parse(_parsed(line)))]
+        self.events += new
+        return new
 
-    def of_kind(self, kind: str) -> list[Entry]:
-        return [entry for entry in self.entries if entry["kind"] == kind]
+    def taken(self) -> "ProbeFolder":
+        """What has been read so far. This one goes on without it."""
+        earlier, self.events = copy.copy(self), []
+        return earlier
+
+    def of(self, kind: type[Kind]) -> list[Kind]:
+        return [event for event in self.events if isinstance(event, kind)]
 
     def files(self, suffix: str) -> list[Path]:
         return sorted(self.path.glob(f"rank*{suffix}"))
 
-    def documents(self, suffix: str) -> list[Entry]:
+    def documents(self, suffix: str) -> list[Document]:
         """Those of which each process has one."""
         found = []
         for path in self.files(suffix):
@@ -65,7 +76,7 @@ class ProbeFolder:
         return list(filter(None, found))
 
 
-def _parsed(data: bytes) -> Entry:
+def _parsed(data: bytes) -> Document:
     try:
         return dict(json.loads(data))
     except (ValueError, TypeError):

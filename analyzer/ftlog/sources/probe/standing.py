@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ftlog.base.files import shown_path
 from ftlog.run.collectives import Record
-from ftlog.sources.probe.folder import Entry
+from ftlog.sources.probe.folder import Document
 from ftlog.sources.probe.polling import is_polling
 
 BUSY_SHARE = 0.05
@@ -52,7 +52,7 @@ class Standing:
     goes_on: bool = False
 
 
-def standings(before: Sequence[Entry], now: Sequence[Entry]) -> list[Standing]:
+def standings(before: Sequence[Document], now: Sequence[Document]) -> list[Standing]:
     """Of the processes that do the job's work: its ranks, or those that take batches, or its innermost programs."""
     earlier = {_name(answer): answer for answer in before}
     own = [answer for answer in now if not answer["is_worker"]]
@@ -73,7 +73,7 @@ def standings(before: Sequence[Entry], now: Sequence[Entry]) -> list[Standing]:
     return found
 
 
-def others_work(before: Sequence[Entry], now: Sequence[Entry], chosen: Sequence[Standing]) -> bool:
+def others_work(before: Sequence[Document], now: Sequence[Document], chosen: Sequence[Standing]) -> bool:
     """Whether a Python process beside those is at work, such as a server that the job has started."""
     earlier, pids = {_name(answer): answer for answer in before}, {each.pid for each in chosen}
     counted = {_name(each) for answer in now if answer["pid"] in pids for each in _family(answer, now)}
@@ -81,43 +81,43 @@ def others_work(before: Sequence[Entry], now: Sequence[Entry], chosen: Sequence[
     return any(_is_busy(*pair) or _is_awake(*pair, is_program=False) for pair in others)
 
 
-def has_moved(before: Sequence[Entry], now: Sequence[Entry]) -> bool:
+def has_moved(before: Sequence[Document], now: Sequence[Document]) -> bool:
     """Whether a rank has taken a batch, or begun or ended a collective, between two rounds of answers."""
     earlier = {_name(answer): answer for answer in before}
     pairs = [(earlier[_name(answer)], answer) for answer in now if _name(answer) in earlier]
     return any(one["batches"] != other["batches"] or _record(one) != _record(other) for one, other in pairs)
 
 
-def has_logged(before: Sequence[Entry], now: Sequence[Entry]) -> bool:
+def has_logged(before: Sequence[Document], now: Sequence[Document]) -> bool:
     """Whether a main thread has written, to whichever file, between two rounds of answers."""
     earlier = {_name(answer): answer["threads"][:1] for answer in before}
     pairs = (zip(earlier.get(_name(answer), []), answer["threads"], strict=False) for answer in now)
     return any(one["written"] != other["written"] for pair in pairs for one, other in pair)
 
 
-def _name(answer: Entry) -> tuple[str, int]:
+def _name(answer: Document) -> tuple[str, int]:
     return answer["host"], answer["pid"]
 
 
-def _is_child(answer: Entry, parent: Entry) -> bool:
+def _is_child(answer: Document, parent: Document) -> bool:
     return (answer["host"], answer["parent"]) == _name(parent)
 
 
-def _is_helper(answer: Entry) -> bool:
+def _is_helper(answer: Document) -> bool:
     """As a pool's worker or a tracker's service: it runs no line of the user's, or was started by `multiprocessing`."""
     functions = {(frame["module"], frame["function"]) for frame in answer["stack"]}
     is_forked = any(module.startswith("multiprocess") and name in ("_bootstrap", "main") for module, name in functions)
     return is_forked or not any(frame["is_users"] for frame in answer["stack"])
 
 
-def _family(head: Entry, answers: Sequence[Entry]) -> list[Entry]:
+def _family(head: Document, answers: Sequence[Document]) -> list[Document]:
     family = [head]
     for member in family:
         family += [answer for answer in answers if _is_child(answer, member) and answer not in family]
     return family
 
 
-def _is_busy(before: Entry | None, now: Entry) -> bool:
+def _is_busy(before: Document | None, now: Document) -> bool:
     if before is None:  # it has only just started, or it held the interpreter's lock
         return True
     seconds = now["clock"] - before["clock"]
@@ -125,13 +125,13 @@ def _is_busy(before: Entry | None, now: Entry) -> bool:
     return bool(computes or now["bytes"] - before["bytes"] > BUSY_BYTES_A_SECOND * seconds)
 
 
-def _is_awake(before: Entry | None, now: Entry, is_program: bool) -> bool:
+def _is_awake(before: Document | None, now: Document, is_program: bool) -> bool:
     """Launchers and services wake for as long as the job lives, so beside the program only the user's code counts."""
     earlier = {thread["id"]: thread for thread in before["threads"]} if before else {}
     return any(_has_run(earlier.get(thread["id"]), thread, is_program) for thread in now["threads"])
 
 
-def _has_run(before: Entry | None, now: Entry, is_program: bool) -> bool:
+def _has_run(before: Document | None, now: Document, is_program: bool) -> bool:
     """Of a thread. Where the system does not count its switches, nothing shows that it has not."""
     if before is None or now["written"] != before["written"]:
         return True
@@ -141,7 +141,7 @@ def _has_run(before: Entry | None, now: Entry, is_program: bool) -> bool:
     return has_woken and not (_only_waits(before["stack"]) and _only_waits(now["stack"]))
 
 
-def _goes_on(before: Entry | None, now: Entry) -> bool:
+def _goes_on(before: Document | None, now: Document) -> bool:
     for one, other in zip(before["threads"][:1] if before else [], now["threads"], strict=False):
         is_elsewhere = one["stack"][-1:] != other["stack"][-1:]
         is_waiting = _only_waits(one["stack"]) and _only_waits(other["stack"])
@@ -149,14 +149,14 @@ def _goes_on(before: Entry | None, now: Entry) -> bool:
     return False
 
 
-def _only_waits(stack: Sequence[Entry]) -> bool:
+def _only_waits(stack: Sequence[Document]) -> bool:
     callers = (frame["module"] for frame in stack if frame["module"].partition(".")[0] not in _WAITING_MODULES)
     if next(callers, "").startswith(_POLLING_MODULES):
         return True
     return bool(stack) and is_polling(stack[-1]["path"], stack[-1]["line"])
 
 
-def _stack(answer: Entry) -> tuple[Frame, ...]:
+def _stack(answer: Document) -> tuple[Frame, ...]:
     frames = (Frame(**frame) for frame in answer["stack"])
     return tuple(
         frame._replace(path=shown_path(frame.path) if frame.is_users else _short(frame.path)) for frame in frames
@@ -167,7 +167,7 @@ def _short(path: str) -> str:
     return "/".join(path.split(os.sep)[-2:])
 
 
-def _record(answer: Entry) -> Record | None:
+def _record(answer: Document) -> Record | None:
     """None where the flight recorder is off, or is not in this release of torch."""
     with suppress(ValueError):
         record = Record.of_dump(answer.get("recorder"))

@@ -18,7 +18,7 @@ import requests
 import trustme
 
 from ftlog.base.masking import MASK, mask
-from ftlog_probe import downloads
+from ftlog_probe.core import downloads
 
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 _AUTHORITIES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO")

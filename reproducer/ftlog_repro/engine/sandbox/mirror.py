@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ftlog_probe.journal import MIRROR
+from ftlog_probe.core.journal import MIRROR
 from ftlog_repro.engine.sandbox.plan import CACHES, Plan, entries, is_bulk, named_path
 
 _SMALL, _BYTES, _ENTRIES = 1 << 20, 64 << 20, 5000  # the last two for each place

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ftlog_probe.downloads import Refusal
+from ftlog_probe.core.downloads import Refusal
 
 STOP, DONE = "stop", "done"
 

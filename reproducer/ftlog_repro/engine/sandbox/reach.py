@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ftlog.sources.probe.folder import BOOT
-from ftlog_probe.journal import VARIABLE
+from ftlog_probe.core.config import REHEARSAL_VARIABLE
 from ftlog_repro.engine.sandbox.plan import Plan, entries
 
 _STARTERS = (
@@ -36,7 +36,7 @@ exec {name} "$@"
 
 def with_shims(environment: dict[str, str], folder: Path) -> dict[str, str]:
     """For a Python or a launcher that is found through PATH."""
-    if VARIABLE not in environment:
+    if REHEARSAL_VARIABLE not in environment:
         return environment
     folder.mkdir()
     for place in filter(os.path.isdir, os.get_exec_path(environment)):
@@ -51,7 +51,7 @@ def with_shims(environment: dict[str, str], folder: Path) -> dict[str, str]:
 
 def site_folders(plan: Plan) -> list[Path]:
     """Those of every environment that a script is likely to activate, or to name by its path."""
-    if VARIABLE not in plan.environment:
+    if REHEARSAL_VARIABLE not in plan.environment:
         return []
     prefixes = [Path(sys.prefix), *((plan.folder / place).parent for place in os.get_exec_path(plan.environment))]
     prefixes += [

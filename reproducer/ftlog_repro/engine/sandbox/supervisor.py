@@ -18,7 +18,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ftlog_probe import swap
+from ftlog_probe.core import swap
 from ftlog_repro.engine.sandbox import linux, processes, reach
 from ftlog_repro.engine.sandbox.outcome import DONE, Outcome, remove
 from ftlog_repro.engine.sandbox.plan import Plan

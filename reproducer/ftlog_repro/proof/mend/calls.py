@@ -7,7 +7,7 @@ from typing import Any
 import libcst as cst
 
 from ftlog.base.files import shown_path
-from ftlog_repro.engine.journal import Entry
+from ftlog.sources.probe.folder import Document as Entry
 from ftlog_repro.proof.mend import python
 from ftlog_repro.proof.mend.places import Places
 from ftlog_repro.proof.mend.project import Project, kind_of

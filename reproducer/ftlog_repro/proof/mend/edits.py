@@ -8,6 +8,7 @@ from typing import Any
 
 from ftlog.diagnosis.findings import Fix
 from ftlog.run.settings import Change
+from ftlog_probe.core import events
 from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.proof.mend import calls, statements
 from ftlog_repro.proof.mend.places import LENGTH, Places
@@ -22,7 +23,9 @@ from ftlog_repro.proof.patch.tree import UnsafeEditError
 # What a fix may name as its `rewrite`.
 _REWRITES: dict[str, Callable[[Project, Rehearsal], Iterator[Project]]] = {
     "new pad token": lambda project, _: statements.with_own_pad_token(project, "[PAD]"),
-    "appended end token": lambda project, run: calls.with_end_token(project, run.journal.of_kind("encodes")),
+    "appended end token": lambda project, run: calls.with_end_token(
+        project, [*map(vars, run.journal.of(events.Encodes))]
+    ),
     "same slice for labels": lambda project, run: calls.with_unshifted_labels(Places(project, run.settings)),
     "whole model saved": lambda project, _: calls.with_model_saved_whole(project),
 }
@@ -98,7 +101,9 @@ def _set(project: Project, key: str, value: Any, run: Rehearsal) -> Iterator[Pro
         return iter([project])
     if section == "tokenizer.call":
         given = places.replaced(key, value) if key in run.settings else ()
-        return chain(given, calls.with_encoding(project, run.journal.of_kind("encodes"), keyword_of(key), value))
+        return chain(
+            given, calls.with_encoding(project, [*map(vars, run.journal.of(events.Encodes))], keyword_of(key), value)
+        )
     if key == LENGTH:
         return places.replaced(key, value)
     if not key.startswith(_PASSED_AS_IT_IS):

@@ -1,6 +1,7 @@
 """Whether an edit mended a fault, and neither hid it nor changed more than its fix says."""
 
 from ftlog.diagnosis.findings import Finding, Fix
+from ftlog_probe.core import events
 from ftlog_repro.engine.account import STAGES
 from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.proof.mend.slots import is_same
@@ -31,13 +32,13 @@ def _is_gone(finding: Finding, before: Rehearsal, after: Rehearsal) -> bool:
 
 def _reach(run: Rehearsal) -> int:
     """A stage may come round again and fail then, as the rows do: first mapped, later collated."""
-    return len({entry["name"] for entry in run.journal.of_kind("stage") if entry["state"] == "passed"})
+    return len({event.stage for event in run.journal.of(events.Staged) if event.has_passed})
 
 
 def _does_less(before: Rehearsal, after: Rehearsal) -> bool:
     """Fewer rows, or a stage left out. Longer blocks are fewer by their nature."""
-    rows = {sweep["set"]: sweep["total"] or 0 for sweep in after.sweeps}
-    has_lost_rows = any(rows.get(sweep["set"], 1 << 62) < (sweep["total"] or 0) for sweep in before.sweeps)
+    rows = {sweep.set: sweep.total or 0 for sweep in after.sweeps}
+    has_lost_rows = any(rows.get(sweep.set, 1 << 62) < (sweep.total or 0) for sweep in before.sweeps)
     is_regrouped = after.settings.get("seen.longest_row", 0) > before.settings.get("seen.longest_row", 1 << 62)
     skips = any(before.stages[name] != "not reached" == after.stages[name] for name in STAGES[2:])
     return (has_lost_rows and not is_regrouped) or (skips and not after.crash)

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ftlog_repro.engine.journal import Journal
+from ftlog.sources.probe.folder import ProbeFolder
+from ftlog_probe.core import events
 from ftlog_repro.proof.patch.patcher import unified_diff
 
 # The command is edited as one more shell script, under this name.
@@ -33,8 +34,8 @@ class Project:
     marked: frozenset[str] = frozenset()  # those that begin with a byte order mark
 
     @classmethod
-    def used_by(cls, command: Sequence[str], journal: Journal) -> "Project":
-        read = filter(None, (_own(entry["path"]) for entry in journal.of_kind("source")))
+    def used_by(cls, command: Sequence[str], journal: ProbeFolder) -> "Project":
+        read = filter(None, (_own(entry.path) for entry in journal.of(events.Source)))
         paths = [*_shell_scripts(command, set()), *sorted(read, key=lambda path: kind_of(path) == "python")]
         texts = {path: _read(path) for path in paths}
         marked = frozenset(path for path, text in texts.items() if text.startswith(_MARK))

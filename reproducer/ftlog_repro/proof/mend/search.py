@@ -87,7 +87,7 @@ def _fitted(
     def measured(project: Project, purpose: str) -> Memory:
         progress(f"measuring {purpose}")
         return measure(
-            project.command, attempts.orders, replace(attempts.terms, files=project.changed_files()), state.run
+            project.command, attempts.config, replace(attempts.terms, files=project.changed_files()), state.run
         )
 
     memory = measured(state.project, "the mended command") if state.steps else first

@@ -1,0 +1,129 @@
+"""accelerate: its launcher, its ranks, its scaler and its trackers."""
+
+import json
+import os
+from typing import Any
+
+from ftlog_probe.adapters.trackers import dummy
+from ftlog_probe.core import journal
+from ftlog_probe.core.adapter import Adapter
+from ftlog_probe.core.calls import Watching, answer, replace, watch, wrap
+from ftlog_probe.core.config import OBSERVE, PRETEND, Mode
+from ftlog_probe.core.releases import imitated, is_older
+from ftlog_probe.device import placement, ranks
+from ftlog_probe.device.view import gpu_count, show_device, stand_in
+from ftlog_probe.observe.state import emit_settings
+
+adapter = Adapter("accelerate", oldest="0.29", newest="1.16")
+_PLUGINS = {
+    **dict.fromkeys(("deepspeed_plugin", "deepspeed_plugins"), "DeepSpeed"),
+    "fsdp_plugin": "FSDP",
+    "megatron_lm_plugin": "Megatron",
+    "parallelism_config": "a parallelism config",
+}
+
+
+@adapter.patch("accelerate.commands.launch", PRETEND)
+def _launch_with_gpus(module: Any) -> None:
+    replace(module, is_bf16_available=answer(True))
+
+    @wrap(module, "_validate_launch_command")
+    def _(original: Any, args: Any) -> Any:
+        unset = args.num_processes is None
+        _, config, *_ = result = original(args)
+        if config is None and not args.cpu:
+            args.num_processes = gpu_count() if unset else args.num_processes
+            args.multi_gpu = args.multi_gpu or args.num_processes > 1
+        if args.use_deepspeed:
+            ranks.leave_out("DeepSpeed")
+            os.environ[ranks.ZERO] = json.dumps(_zero_config(args))
+            args.use_deepspeed, args.multi_gpu = False, True
+        if args.num_machines > 1:
+            journal.skipped("service", "several machines")
+            args.num_machines, args.machine_rank, args.main_process_ip = 1, 0, "127.0.0.1"
+        return result
+
+
+def _zero_config(launch: Any) -> Any:
+    parts = ("offload_optimizer", "offload_param")
+    offloads = {part: {"device": getattr(launch, f"{part}_device", None) or "none"} for part in parts}
+    stated = {"zero_optimization": {"stage": launch.zero_stage or 2, **offloads}}
+    return stated if launch.deepspeed_config_file in (None, "none") else launch.deepspeed_config_file
+
+
+@adapter.patch("accelerate.state", PRETEND)
+def _join_ranks(module: Any) -> None:
+    @wrap(module.PartialState, "__init__")
+    def _(original: Any, *args: Any, **kwargs: Any) -> None:
+        ranks.switch_off_sharding()
+        original(*args, **{key: ranks.gloo(value) if key == "backend" else value for key, value in kwargs.items()})
+
+    @wrap(module.PartialState, "_prepare_backend")
+    def _(original: Any, self: Any, cpu: bool = False, *args: Any, **kwargs: Any) -> Any:
+        return original(self, cpu or os.environ.get("LOCAL_RANK", "-1") != "-1", *args, **kwargs)
+
+    @wrap(module.PartialState, "set_device")
+    def _(original: Any, self: Any) -> None:
+        self.device = module.torch.device(stand_in())  # not "cpu:0", which torch.load does not know
+
+
+@adapter.patch("accelerate.accelerator", PRETEND)
+def _accelerate(module: Any) -> None:
+    show_device(module.Accelerator)
+
+    @wrap(module.Accelerator, "__init__")
+    def _(original: Any, self: Any, *args: Any, **kwargs: Any) -> None:
+        ranks.switch_off_sharding()
+        for name, engine in _PLUGINS.items():
+            if kwargs.pop(name, None):
+                ranks.leave_out(engine)
+        original(self, *args, **kwargs)
+        if self.state.mixed_precision == "fp16":  # on a CPU accelerate drops the scaler, and its errors with it
+            options = self.scaler_handler.to_kwargs() if self.scaler_handler else {}
+            self.native_amp = True
+            self.scaler = module.torch.amp.GradScaler(**options | ({"enabled": False} if ranks.left_out() else {}))
+
+    @wrap(module.Accelerator, "get_tracker")
+    def get_tracker(original: Any, self: Any, name: str, *args: Any, **kwargs: Any) -> Any:
+        return dummy.Dummy(name, "") if name in dummy.started else original(self, name, *args, **kwargs)
+
+
+@adapter.patch("accelerate.state", Mode.FULL_SIZE)
+def _stay_alone(module: Any) -> None:
+    """One rank stands for all."""
+    os.environ["ACCELERATE_TORCH_DEVICE"] = "meta"
+    replace(module.PartialState, _prepare_backend=answer((None, module.DistributedType.NO)))
+
+
+@adapter.patch("accelerate.accelerator", Mode.FULL_SIZE)
+def _mix_on_the_meta_device(module: Any) -> None:
+    replace(module, is_bf16_available=answer(True))
+
+
+@adapter.patch("accelerate.data_loader", Mode.MINIATURE)
+def _shuffle_as_on_a_gpu(module: Any) -> None:
+    @wrap(module.SeedableRandomSampler, "__iter__")
+    def _(original: Any, self: Any) -> Any:
+        if self.generator is None and is_older(imitated("accelerate"), "1.5"):  # later ones follow the default device
+            placement.check_shuffling()
+        return original(self)
+
+
+@adapter.patch("accelerate.tracking", PRETEND)
+def _accelerate_trackers(module: Any) -> None:
+    @wrap(module, "filter_trackers")
+    def keep_the_users_own(original: Any, log_with: Any, *args: Any, **kwargs: Any) -> list[Any]:
+        found = original(log_with, *args, **kwargs)
+        for each in log_with if isinstance(log_with, list | tuple) else [log_with]:
+            if isinstance(each, str | module.LoggerType):
+                dummy.start(str(each))
+        return [each for each in found if isinstance(each, module.GeneralTracker)]
+
+
+@adapter.patch("accelerate.accelerator", OBSERVE)
+def _observe(module: Any) -> None:
+    @watch(module.Accelerator, "__init__")
+    def _(accelerator: Any, *_: Any, **__: Any) -> Watching:
+        # A loop may accumulate by itself, so 1 says nothing.
+        if not isinstance((yield), BaseException) and (steps := accelerator.gradient_accumulation_steps) > 1:
+            emit_settings("loop", {"training.gradient_accumulation_steps": steps})

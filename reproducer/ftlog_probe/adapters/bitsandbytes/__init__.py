@@ -1,0 +1,48 @@
+"""bitsandbytes. Its layers run on a CPU, and its optimizers do not."""
+
+from typing import Any
+
+from ftlog_probe.core import journal
+from ftlog_probe.core.adapter import Adapter
+from ftlog_probe.core.calls import answer, replace, wrap
+from ftlog_probe.core.config import Mode
+
+adapter = Adapter("bitsandbytes", oldest="0.48", newest="0.51")
+
+
+@adapter.patch("bitsandbytes.nn.modules", Mode.MINIATURE, since="0.49")
+def _keep_the_gpus_layout(module: Any) -> None:
+    """On some CPUs, evaluation repacks 4-bit weights for a kernel that can neither train nor take a narrow layer."""
+    replace(module, has_avx512bf16=answer(False))
+
+
+@adapter.patch("bitsandbytes.optim.optimizer", Mode.MINIATURE)
+def _step_without_kernels(module: Any) -> None:
+    torch = module.torch
+
+    @wrap(module.Optimizer8bit, "step")
+    def _(_: Any, self: Any, closure: Any = None) -> Any:
+        """One update rule for all: what matters is which parameters move."""
+        journal.skipped("kernel", "the optimizer kernels of bitsandbytes")
+        with torch.enable_grad():
+            loss = closure and closure()
+        with torch.no_grad():
+            for group in self.param_groups:
+                for parameter in group["params"]:
+                    if parameter.grad is not None:
+                        parameter.sub_(parameter.grad.sign(), alpha=float(group["lr"]))
+        return loss
+
+
+@adapter.patch("bitsandbytes.optim.optimizer", Mode.FULL_SIZE)
+def _allocate_state(module: Any) -> None:
+    from ftlog_probe.adapters.bitsandbytes.packed import OptimizerState
+
+    def step(self: Any, closure: Any = None) -> None:
+        if "ftlog_state" not in vars(self):
+            name = f"{'paged' * self.is_paged} {type(self).__name__.lower()} {self.args.optim_bits}bit"
+            weights = [weight for group in self.param_groups for weight in group["params"]]
+            self.ftlog_state = OptimizerState(weights, name, [], 0.0)
+        self.ftlog_state.step()
+
+    replace(module.Optimizer8bit, step=step)

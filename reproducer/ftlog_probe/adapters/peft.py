@@ -1,0 +1,69 @@
+"""peft: which adapter trains, and what becomes of its weights."""
+
+import os
+from typing import Any
+
+from ftlog_probe.core import journal
+from ftlog_probe.core.adapter import Adapter
+from ftlog_probe.core.calls import Watching, watch, wrap
+from ftlog_probe.core.config import OBSERVE, Mode
+from ftlog_probe.observe.saved import saves
+from ftlog_probe.observe.state import as_stage, emit_settings, plain
+from ftlog_probe.record import feeding
+from ftlog_probe.shrink.checkpoints import NOT_LOADED
+
+adapter = Adapter("peft", oldest="0.10", newest="0.22")
+_LORA_KEYS = ("r", "lora_alpha", "lora_dropout", "target_modules", "modules_to_save", "task_type", "inference_mode")
+
+
+@adapter.patch("peft.utils.save_and_load", Mode.MINIATURE, optional="loading a real adapter")
+def _fetch_no_adapter(module: Any) -> None:
+    @wrap(module, "load_peft_weights")
+    def read(original: Any, model_id: Any, *args: Any, **kwargs: Any) -> Any:
+        if os.path.exists(model_id):
+            return original(model_id, *args, **kwargs)
+        journal.skipped("weights", NOT_LOADED)
+        return {}
+
+
+@adapter.patch("peft.tuners.lora.layer", Mode.MINIATURE)
+def _watch_merging(module: Any) -> None:
+    def merge(original: Any, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        saves.covered.update(id(weight) for name, weight in layer.named_parameters() if "lora_" in name)
+        return original(layer, *args, **kwargs)
+
+    @wrap(module.LoraLayer, "__init__")
+    def build(original: Any, layer: Any, /, *args: Any, **kwargs: Any) -> None:
+        original(layer, *args, **kwargs)
+        if type(layer) not in watched and hasattr(layer, "merge"):  # each kind of layer merges in its own way
+            watched.add(type(layer))
+            wrap(type(layer), "merge")(merge)
+
+    watched: set[type] = set()
+
+
+@adapter.patch("peft.tuners.tuners_utils", Mode.MINIATURE)
+def _mark_the_stage(module: Any) -> None:
+    as_stage(module.BaseTuner, "inject_adapter", "load")
+
+
+@adapter.patch("peft", OBSERVE)
+def _observe(module: Any) -> None:
+    feeding.model_classes.append(module.PeftModel)
+
+    @watch(module.LoraConfig, "__post_init__")
+    def check(config: Any) -> Watching:
+        _emit(config)
+        yield
+
+    @watch(module.tuners.tuners_utils.BaseTuner, "inject_adapter")
+    def inject(tuner: Any, model: Any, adapter_name: str, *_: Any, **__: Any) -> Watching:
+        config = tuner.peft_config[adapter_name]
+        # A frozen adapter, as a reference model has, does not displace the one that trains.
+        if hasattr(config, "lora_alpha"):
+            _emit(config, is_used=not config.inference_mode)
+        yield
+
+
+def _emit(config: Any, is_used: bool = False) -> None:
+    emit_settings("adapter", {f"lora.{name}": plain(getattr(config, name, None)) for name in _LORA_KEYS}, is_used)

@@ -1,0 +1,137 @@
+"""`torch.cuda` as the user's code sees it."""
+
+import collections
+import contextlib
+import sys
+import time
+from types import SimpleNamespace
+from typing import Any
+
+from ftlog_probe.adapters.torch import adapter
+from ftlog_probe.core import config, journal
+from ftlog_probe.core.calls import answer, replace
+from ftlog_probe.core.config import PRETEND
+from ftlog_probe.device.view import Current, gpu_count, show
+
+_IN_USE = 1 << 20  # not 0, since scripts divide by it
+_FIGURES = (
+    *("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"),
+    *("memory_cached", "max_memory_cached", "device_memory_used"),
+)
+_SENSORS = ("utilization", "memory_usage", "temperature", "power_draw", "clock_rate")
+_WITHOUT_EFFECT = (
+    *("init", "synchronize", "empty_cache", "ipc_collect", "set_stream", "set_sync_debug_mode"),
+    *("reset_peak_memory_stats", "reset_max_memory_allocated", "reset_max_memory_cached"),
+    *("reset_accumulated_memory_stats", "set_per_process_memory_fraction"),
+    *("_record_memory_history", "_dump_snapshot", "_set_allocator_settings"),
+)
+_TENSOR_TYPES = ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool")
+
+
+class Event:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.record()
+
+    def record(self, stream: Any = None) -> None:
+        self._time = time.perf_counter()
+
+    def elapsed_time(self, end_event: "Event") -> float:
+        return (end_event._time - self._time) * 1000
+
+    query = answer(True)
+    wait = synchronize = answer(None)
+
+
+class Stream(contextlib.nullcontext[None]):
+    cuda_stream = priority = 0
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+    def record_event(self, event: Event | None = None) -> Event:
+        event = event or Event()
+        event.record()
+        return event
+
+    query = answer(True)
+    wait_event = wait_stream = synchronize = answer(None)
+
+
+@contextlib.contextmanager
+def _nothing(*args: Any, **kwargs: Any) -> Any:
+    yield
+
+
+def _set_device(device: Any) -> None:
+    index = str(device).rpartition(":")[2]
+    Current.index = int(index) if index.isdigit() else Current.index
+
+
+def _memory() -> dict[str, Any]:
+    def free_and_total(device: Any = None) -> tuple[int, int]:
+        return config.get().gpu_memory - _IN_USE, config.get().gpu_memory
+
+    return {
+        **dict.fromkeys(_FIGURES, answer(_IN_USE)),
+        **dict.fromkeys(_WITHOUT_EFFECT, answer(None)),
+        **dict.fromkeys(("mem_get_info", "get_memory_info"), free_and_total),
+        "memory_stats": answer(collections.defaultdict(int)),
+        "memory_snapshot": answer([]),
+        **dict.fromkeys(("memory_summary", "list_gpu_processes"), answer("")),
+    }
+
+
+def _properties(device: Any = None) -> Any:
+    gpu = config.get()
+    major, minor = divmod(round(gpu.gpu_capability * 10), 10)
+    sizes = {"multi_processor_count": 108, "max_threads_per_multi_processor": 2048, "warp_size": 32}
+    return SimpleNamespace(name=gpu.gpu_name, major=major, minor=minor, total_memory=gpu.gpu_memory, uuid="0", **sizes)
+
+
+@adapter.patch("torch", PRETEND)
+def _show_the_gpu(torch: Any) -> None:
+    shared = {
+        **_memory(),
+        **dict.fromkeys(("is_available", "is_initialized"), answer(True)),
+        **dict.fromkeys(("current_stream", "default_stream"), answer(Stream())),
+        **dict.fromkeys(("current_device", "current_device_index"), lambda: max(Current.index, 0)),
+        **dict.fromkeys(("set_device", "set_device_index"), _set_device),
+        "device_count": gpu_count,
+    }
+    cuda = {
+        **dict.fromkeys(_SENSORS, answer(0)),
+        **{f"{kind}Tensor": getattr(torch, f"{kind}Tensor") for kind in _TENSOR_TYPES},
+        "get_device_name": lambda device=None: _properties().name,
+        "get_device_capability": lambda device=None: (_properties().major, _properties().minor),
+        "get_device_properties": _properties,
+        "get_arch_list": lambda: [f"sm_{_properties().major}{_properties().minor}"],
+        "is_bf16_supported": lambda including_emulation=True: including_emulation or _properties().major >= 8,
+        "is_tf32_supported": lambda: _properties().major >= 8,
+        "is_current_stream_capturing": answer(False),
+        "can_device_access_peer": answer(True),
+        "Event": Event,
+        "Stream": Stream,
+        "stream": _nothing,
+        "initial_seed": torch.initial_seed,
+        "get_rng_state": lambda device="cuda": torch.get_rng_state(),
+        "get_rng_state_all": lambda: [torch.get_rng_state()] * gpu_count(),
+        **dict.fromkeys(("set_rng_state", "set_rng_state_all"), answer(None)),
+        **dict.fromkeys(("CUDAGraph", "graph", "make_graphed_callables"), _refuse_graphs),
+    }
+    show(torch.cuda, shared | cuda)
+    show(torch.cuda.memory, _memory())
+    show(torch.cuda.nvtx, {"range": _nothing, **dict.fromkeys(("range_push", "range_pop", "mark"), answer(0))})
+    show(torch.version, {"cuda": torch.version.cuda or "12.8"})
+    show(torch.distributed, {"is_nccl_available": answer(True)})
+    if "torch.accelerator" in sys.modules:
+        show(torch.accelerator, shared | {"current_accelerator": answer(torch.device("cuda"))})
+    # A library calls these on a device that the user's code has handed to it.
+    replace(torch.cuda, set_device=_set_device, synchronize=answer(None))
+    replace(torch.cuda.device, **dict.fromkeys(("__init__", "__enter__", "__exit__"), answer(None)))
+    # On a Mac the libraries would take its GPU, which no variable hides.
+    replace(torch._C, _mps_is_available=answer(False))
+    replace(torch.backends.mps, is_available=answer(False))
+
+
+def _refuse_graphs(*args: Any, **kwargs: Any) -> None:
+    journal.give_up("The job records CUDA graphs, which cannot be imitated on a CPU.")

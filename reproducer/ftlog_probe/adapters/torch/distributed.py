@@ -1,0 +1,109 @@
+"""torchrun starts few ranks, which talk over gloo and replicate their model on the CPU."""
+
+import atexit
+import time
+from typing import Any
+
+from ftlog_probe.adapters.torch import adapter
+from ftlog_probe.core import journal
+from ftlog_probe.core.calls import replace, wrap
+from ftlog_probe.core.config import PRETEND, Mode
+from ftlog_probe.device.placement import lose_track
+from ftlog_probe.device.ranks import capped, gloo
+from ftlog_probe.device.view import gpu_count, on_cpu
+from ftlog_probe.observe.collectives import start_watching
+
+_GLOO_EXIT_SECONDS = 0.2
+
+
+@adapter.patch("torch.distributed.launcher.api", PRETEND)
+def _launch_here(module: Any) -> None:
+    @wrap(module, "launch_agent")
+    def _(original: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
+        config.nproc_per_node = capped(config.nproc_per_node, config.min_nodes)
+        if config.max_nodes > 1:
+            config.min_nodes = config.max_nodes = 1
+            config.rdzv_backend, config.rdzv_endpoint, config.rdzv_configs = "c10d", "127.0.0.1:0", {}
+        config.local_addr, config.max_restarts = "127.0.0.1", 0
+        return original(config, *args, **kwargs)
+
+
+@adapter.patch("torch.distributed.distributed_c10d", PRETEND)
+def _use_gloo(module: Any) -> None:
+    has_threads = False
+
+    @atexit.register
+    def _() -> None:
+        # gloo's threads need the interpreter to free the last tensors, and abort the rank if it is ending by then.
+        # Nothing joins them: destroy_process_group does not while a model holds the group.
+        if has_threads:
+            time.sleep(_GLOO_EXIT_SECONDS)
+
+    @wrap(module, "init_process_group")
+    def _(original: Any, backend: Any = None, *args: Any, **kwargs: Any) -> None:
+        nonlocal has_threads
+        has_threads = True
+        kwargs.pop("device_id", None)
+        if "nccl" in str(backend).lower():
+            kwargs.pop("pg_options", None)
+        original(gloo(backend) or "gloo", *args, **kwargs)
+        start_watching(module.get_world_size())
+
+    @wrap(module, "new_group")
+    def _(original: Any, *args: Any, **kwargs: Any) -> Any:
+        kwargs.pop("device_id", None)
+        return original(
+            *map(gloo, args), **{key: gloo(each) if key == "backend" else each for key, each in kwargs.items()}
+        )
+
+    @wrap(module, "barrier")
+    def _(original: Any, *args: Any, device_ids: Any = None, **kwargs: Any) -> Any:
+        return original(*args, **kwargs)
+
+
+@adapter.patch("torch", PRETEND)
+def _replicate_on_cpu(torch: Any) -> None:
+    from torch.distributed import device_mesh
+
+    @wrap(torch.nn.parallel.DistributedDataParallel, "__init__")
+    def _(original: Any, self: Any, module: Any, *args: Any, **kwargs: Any) -> None:
+        lose_track()  # it moves its inputs
+        kept = {key: value for key, value in kwargs.items() if key not in ("device_ids", "output_device")}
+        original(self, module, None, None, *args[2:], **kept)
+
+    @wrap(torch.nn.DataParallel, "__init__")
+    def _(original: Any, *args: Any, **kwargs: Any) -> None:
+        lose_track()
+        if gpu_count() > 1:
+            journal.skipped("engine", "DataParallel over several GPUs")
+        original(*args, **kwargs)
+
+    @wrap(device_mesh.DeviceMesh, "__init__")
+    def _(original: Any, self: Any, device_type: Any, *args: Any, **kwargs: Any) -> None:
+        original(self, on_cpu(device_type), *args, **kwargs)
+
+    @wrap(torch.nn.SyncBatchNorm, "convert_sync_batchnorm")
+    def _(original: Any, cls: Any, module: Any, process_group: Any = None) -> Any:
+        journal.skipped("kernel", "SyncBatchNorm")
+        return module
+
+
+@adapter.patch("torch", Mode.FULL_SIZE)
+def _replicate_nothing(torch: Any) -> None:
+    """One rank stands for all, and the measurement books the buckets."""
+
+    def build(self: Any, module: Any, *_: Any, **__: Any) -> None:
+        torch.nn.Module.__init__(self)
+        self.module, self.require_backward_grad_sync = module, True
+
+    def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return self.module(*args, **kwargs)
+
+    replace(torch.nn.parallel.DistributedDataParallel, __init__=build, train=torch.nn.Module.train, forward=forward)
+
+
+@adapter.patch("torch.distributed.fsdp", PRETEND)
+def _refuse_direct_sharding(module: Any) -> None:
+    @wrap(module.FullyShardedDataParallel, "__init__")
+    def _(*args: Any, **kwargs: Any) -> None:
+        journal.give_up("The job wraps its model in FullyShardedDataParallel itself, which needs a GPU.")

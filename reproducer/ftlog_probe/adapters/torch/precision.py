@@ -1,0 +1,112 @@
+"""Half precision on the CPU: the real autocast and gradient scaler, and products that are fast enough."""
+
+import functools
+import warnings
+from typing import Any
+
+from ftlog_probe.adapters.torch import adapter
+from ftlog_probe.core.calls import pass_on, replace, wrap
+from ftlog_probe.core.config import PRETEND, Mode
+from ftlog_probe.device.view import on_cpu
+
+_ELEMENTS = 1 << 22  # of a float32 product at a time
+_libraries: list[Any] = []  # a library takes its kernels with it when it is collected
+
+
+@adapter.patch("torch", PRETEND)
+def _mix_on_cpu(torch: Any) -> None:
+    @wrap(torch.autocast, "__init__")
+    def _(original: Any, self: Any, device_type: Any, dtype: Any = None, *args: Any, **kwargs: Any) -> None:
+        if device_type == "cuda":
+            device_type, dtype = "cpu", dtype or torch.get_autocast_dtype("cuda")
+            if dtype == torch.float32:  # CUDA takes it, and the CPU warns
+                dtype, args, kwargs = None, (), {"enabled": False}
+        original(self, device_type, dtype, *args, **kwargs)
+
+    @wrap(torch.amp.GradScaler, "__init__")
+    def _(original: Any, self: Any, device: Any = "cuda", *args: Any, **kwargs: Any) -> None:
+        original(self, str(on_cpu(device)), *args, **kwargs)
+        self._init_scale = 1.0  # the usual one overflows at first, and a rehearsal has no steps to spare
+
+
+@adapter.patch("torch", Mode.MINIATURE)
+def _widen_as_cuda_does(torch: Any) -> None:
+    """At full size the simulator has CUDA's own lists."""
+
+    def in_float32(original: Any) -> Any:
+        def widen(value: Any) -> Any:
+            return value.float() if getattr(value, "dtype", None) in (torch.float16, torch.bfloat16) else value
+
+        @functools.wraps(original, assigned=("__module__", "__name__", "__doc__"))
+        def run(*args: Any, **kwargs: Any) -> Any:
+            if torch.is_autocast_enabled("cpu") and kwargs.get("dtype") is None:
+                args = tuple(map(widen, args))
+            return pass_on(original, *args, **kwargs)
+
+        run.__qualname__ = original.__name__
+        return run
+
+    # CUDA's autocast runs these in float32. The CPU's does not, and then refuses mixed types, or gives bf16 to numpy.
+    for name in ("layer_norm", "group_norm", "softmax", "log_softmax"):
+        replace(torch, **{name: (widened := in_float32(getattr(torch, name)))})
+        torch.jit._builtins._register_builtin(widened, f"aten::{name}")
+    for name in ("softmax", "log_softmax"):
+        replace(torch.Tensor, **{name: in_float32(getattr(torch.Tensor, name))})
+
+
+@adapter.patch("torch", Mode.MINIATURE)
+def _multiply_in_float32(torch: Any) -> None:
+    """Most CPUs multiply half-precision matrices very slowly, so it is done in float32 and rounded, as a GPU does it."""
+    halves = (torch.float16, torch.bfloat16)
+
+    def kernel(name: str) -> Any:
+        original = functools.partial(
+            pass_on, getattr(torch.ops.aten, name).out
+        )  # this overload keeps torch's own kernel
+
+        def multiply(*tensors: Any, **scales: Any) -> Any:
+            first, dtype = tensors[0], tensors[0].dtype
+            with torch._C.DisableTorchFunction():
+                if dtype not in halves or any(tensor.dtype != dtype for tensor in tensors):
+                    like = first if name == "mm" else tensors[-1]  # as torch has it, so that its errors are the same
+                    return original(*tensors, **scales, out=like.new_empty(0))
+                if name == "mm" and first.ndim == tensors[1].ndim == 2 and first.shape[1] == tensors[1].shape[0]:
+                    return in_slices(*tensors)
+                floats = [tensor.float() for tensor in tensors]
+                return original(*floats, **scales, out=floats[0].new_empty(0)).to(dtype)
+
+        return multiply
+
+    def in_slices(left: Any, right: Any) -> Any:
+        """Logits are too large to hold twice."""
+        product, right = left.new_empty(len(left), right.shape[1]), right.float()
+        rows = max(1, _ELEMENTS // max(1, *right.shape))
+        buffer = right.new_empty(min(rows, len(left)), right.shape[1])
+        for start in range(0, len(left), rows):
+            part = left[start : start + rows].float()
+            product[start : start + rows] = torch.mm(part, right, out=buffer[: len(part)])
+        return product
+
+    # Below autocast and autograd, so that dtypes, their errors and the backward pass stay as they are.
+    _libraries.append(torch.library.Library("aten", "IMPL"))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that a kernel is overridden
+        for name in ("mm", "addmm", "bmm", "baddbmm"):
+            _libraries[-1].impl(name, kernel(name), "CPU")
+
+    @wrap(torch.nn.functional, "scaled_dot_product_attention")
+    def attend(
+        original: Any, query: Any, key: Any, value: Any, attn_mask: Any = None, *args: Any, **kwargs: Any
+    ) -> Any:
+        is_cast = torch.is_autocast_enabled("cpu")
+        dtype = torch.get_autocast_dtype("cpu") if is_cast else query.dtype
+        if query.is_meta or dtype not in halves or not (is_cast or dtype == key.dtype == value.dtype):
+            return original(query, key, value, attn_mask, *args, **kwargs)
+        if attn_mask is not None and attn_mask.is_floating_point():
+            attn_mask = attn_mask.float()
+        with torch.autocast("cpu", enabled=False):
+            return original(query.float(), key.float(), value.float(), attn_mask, *args, **kwargs).to(dtype)
+
+    torch.jit._builtins._register_builtin(
+        torch.nn.functional.scaled_dot_product_attention, "aten::scaled_dot_product_attention"
+    )

@@ -1,0 +1,52 @@
+"""Attention that needs a GPU runs as transformers' default. Other libraries and the script see what they asked for."""
+
+import re
+import sys
+from typing import Any
+
+from ftlog_probe.adapters.transformers import adapter
+from ftlog_probe.core import journal
+from ftlog_probe.core.calls import replace, wrap
+from ftlog_probe.core.config import Mode
+
+_NEEDS_A_GPU = re.compile(r"(paged\|)?(flash_attention_[234]|flex_attention|[\w.-]+/.+)").fullmatch
+
+
+class StandIn(str):
+    asked: str
+
+
+@adapter.patch("transformers.modeling_utils", Mode.MINIATURE, since="4.54")
+def _run_the_default(module: Any) -> None:
+    @wrap(module.PreTrainedModel, "_check_and_adjust_attn_implementation")
+    def choose(original: Any, model: Any, attn_implementation: Any, *args: Any, **kwargs: Any) -> Any:
+        asked = getattr(attn_implementation, "asked", attn_implementation)
+        if not (isinstance(asked, str) and _NEEDS_A_GPU(asked) and _is_supported(model, asked)):
+            return original(model, attn_implementation, *args, **kwargs)
+        journal.skipped("engine" if asked.endswith("flex_attention") else "kernel", f"the kernel of {asked}")
+        chosen = StandIn(original(model, None, *args, **kwargs))
+        chosen.asked = asked
+        return chosen
+
+
+def _is_supported(model: Any, asked: str) -> bool:
+    if asked.endswith("flex_attention"):
+        return bool(model._supports_flex_attn)
+    return bool("/" in asked or model._supports_flash_attn or getattr(model, "_supports_flash_attn_2", False))
+
+
+@adapter.patch("transformers.configuration_utils", Mode.MINIATURE)
+def _show_what_was_asked(module: Any) -> None:
+    held = module.PretrainedConfig._attn_implementation
+
+    def get(config: Any) -> Any:
+        value = held.fget(config)
+        if not isinstance(value, StandIn):
+            return value
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_code.co_name == "__getattribute__":
+            frame = frame.f_back
+        is_modelling = frame.f_globals.get("__name__", "").startswith(("transformers.", "transformers_modules."))
+        return value if is_modelling else value.asked
+
+    replace(module.PretrainedConfig, _attn_implementation=held.getter(get))

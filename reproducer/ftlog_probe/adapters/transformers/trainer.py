@@ -1,0 +1,199 @@
+"""The Trainer takes options that need a GPU, reports to nobody, and ends early with an evaluation and a save."""
+
+import json
+import os
+import sys
+from contextlib import suppress
+from types import FrameType, SimpleNamespace
+from typing import Any
+
+from ftlog_probe.adapters.huggingface_hub import pretend_to_upload
+from ftlog_probe.adapters.trackers import dummy
+from ftlog_probe.adapters.transformers import adapter
+from ftlog_probe.core import config, events, journal
+from ftlog_probe.core.calls import pass_on, replace, wrap
+from ftlog_probe.core.config import PRETEND, Mode
+from ftlog_probe.core.releases import imitated, is_older
+from ftlog_probe.device import placement, ranks
+from ftlog_probe.device.view import gpu_count, on_gpu, sees_gpu, show_device
+from ftlog_probe.observe.state import MOST_ACCUMULATION, STEPS, mark, run, stage
+from ftlog_probe.shrink.checkpoints import NOT_LOADED, holds_real_weights
+
+_ENGINES = {"fsdp": "FSDP", "deepspeed": "DeepSpeed"}
+# Arguments that are switched off, and what is then not run. Other adapters add those of their subclasses.
+switched_off: dict[str, tuple[events.Feature, str]] = {"use_liger_kernel": ("liger", "Liger kernels")}
+
+
+@adapter.patch("transformers.utils.import_utils", PRETEND)
+def _answer_for_the_gpu(module: Any) -> None:
+    replace(
+        module,
+        is_torch_bf16_gpu_available=_takes_bf16,
+        is_torch_tf32_available=lambda: config.get().gpu_capability >= 8,
+        is_torch_cuda_available=lambda: sees_gpu(sys._getframe(1)),
+    )
+
+
+def _takes_bf16() -> bool:
+    """From these releases on, torch counts emulated bf16 as supported, and transformers takes its word."""
+    emulates = not is_older(imitated("torch"), "2.3") and not is_older(imitated("transformers"), "4.35")
+    return gpu_count() > 0 and (emulates or config.get().gpu_capability >= 8)
+
+
+@adapter.patch("transformers.modeling_utils", PRETEND)
+def _show_the_models_device(module: Any) -> None:
+    show_device(module.ModuleUtilsMixin)
+
+
+@adapter.patch("transformers.training_args", PRETEND)
+def _leave_out(module: Any) -> None:
+    def attribute(self: Any, name: str) -> Any:
+        """What needs a GPU is off for the libraries' own code, and stays as it was given for everyone else."""
+        value = pass_on(object.__getattribute__, self, name)
+        if name == "device" and sees_gpu(sys._getframe(1)):
+            return on_gpu(value)
+        if (name in _ENGINES or name in switched_off) and value and _is_a_trainers(sys._getframe(1)):
+            if name in _ENGINES:
+                ranks.leave_out(_ENGINES[name])
+                return [] if name == "fsdp" else None
+            journal.skipped(*switched_off[name])
+            return False
+        return value
+
+    replace(module.TrainingArguments, __getattribute__=attribute)
+
+    @wrap(module.TrainingArguments, "__post_init__")
+    def _(original: Any, self: Any) -> None:
+        ranks.switch_off_sharding()
+        _emit_sharding(vars(self))
+        original(self)
+        if gpu_count() > 1 and self.world_size == 1:
+            journal.skipped("engine", "DataParallel over several GPUs")
+
+
+def _is_a_trainers(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__", "").startswith(("transformers.", "trl.")) and not sees_gpu(frame)
+
+
+def _emit_sharding(arguments: dict[str, Any]) -> None:
+    """What is left out, as the arguments or their launcher give it, for the run at full size."""
+    launched = {name.lower(): value for name, value in os.environ.items() if name.startswith("FSDP_")}
+    launched["fsdp_transformer_layer_cls_to_wrap"] = launched.get("fsdp_transformer_cls_to_wrap", "")
+    launched = {name: value for name, value in launched.items() if value not in ("", "0", "None")}
+    is_launched = ranks.left_out() == "FSDP" and "fsdp_version" in launched
+    values = {
+        "training.deepspeed": _contents(arguments.get("deepspeed") or json.loads(os.environ.get(ranks.ZERO, "null"))),
+        "training.fsdp": is_launched or arguments.get("fsdp"),
+        "training.fsdp_config": launched if is_launched else _contents(arguments.get("fsdp_config")),
+        "training.liger_kernel_config": arguments.get("liger_kernel_config"),
+        "gpu.count": ranks.ranks_asked() or int(os.environ.get("WORLD_SIZE") or 1),
+    }
+    journal.emit(events.Sharding({key: value for key, value in values.items() if value}))
+
+
+def _contents(option: Any) -> Any:
+    if isinstance(option, str):
+        with suppress(OSError, ValueError), open(option, encoding="utf-8") as file:
+            return json.load(file)
+    return option
+
+
+@adapter.patch("transformers.utils.hub", PRETEND)
+def _upload_nothing(module: Any) -> None:
+    """This reads from the repository that it believes it has made. Trainer's own does not, and it saves, so it stays."""
+    wrap(module.PushToHubMixin, "push_to_hub")(pretend_to_upload)
+
+
+@adapter.patch("transformers.integrations.integration_utils", PRETEND)
+def _report_to_nobody(module: Any) -> None:
+    @wrap(module, "get_reporting_integration_callbacks")
+    def _(original: Any, *args: Any, **kwargs: Any) -> list[Any]:
+        chosen = original(*args, **kwargs)
+        for name in (name for name, callback in module.INTEGRATION_TO_CALLBACK.items() if callback in chosen):
+            dummy.start(name)
+        return []
+
+
+@adapter.patch("transformers.trainer", Mode.MINIATURE)
+def _end_early(module: Any) -> None:
+    evaluating: list[None] = []
+
+    class Stop(module.TrainerCallback):  # type: ignore[misc]
+        """`max_steps` stays as it is, and so does the schedule."""
+
+        steps = 0
+
+        def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+            self.steps += 1
+            if self.steps >= STEPS and self.steps * args.gradient_accumulation_steps >= run.batches_due:
+                control.should_training_stop = control.should_log = True
+                strategy = getattr(args, "eval_strategy", None) or args.evaluation_strategy
+                control.should_evaluate |= strategy == "steps" and state.eval_steps <= state.max_steps
+                control.should_save |= args.save_strategy == "steps"
+
+    @wrap(module.Trainer, "__init__")
+    def _(original: Any, trainer: Any, /, *args: Any, **kwargs: Any) -> None:
+        run.has_trainer = True
+        original(trainer, *args, **kwargs)
+        placement.Known.has_started_cuda = True  # it has moved the model
+
+    @wrap(module.Trainer, "train")
+    def _(original: Any, trainer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        mark("load", has_passed=True)
+        arguments, accumulation = trainer.args, trainer.args.gradient_accumulation_steps
+        if not run.keeps_order:
+            arguments.gradient_accumulation_steps = min(accumulation, MOST_ACCUMULATION)
+        trainer.add_callback(stop := Stop())
+        run.is_training = lambda: not evaluating
+        try:
+            with stage("train"):
+                return original(trainer, *args, **kwargs)
+        finally:
+            run.is_training, arguments.gradient_accumulation_steps = None, accumulation
+            trainer.remove_callback(stop)
+
+    def evaluate(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+        evaluating.append(None)
+        try:
+            with stage("evaluate"):
+                return original(*args, **kwargs)
+        finally:
+            evaluating.pop()
+
+    # A subclass may replace `evaluate` and keep the loop, or the other way round. Not every release has the last two.
+    for name in ("evaluate", "predict", "evaluation_loop", "_evaluate", "_determine_best_metric"):
+        if not name.startswith("_") or hasattr(module.Trainer, name):
+            wrap(module.Trainer, name)(evaluate)
+
+
+@adapter.patch("transformers.trainer", Mode.MINIATURE, optional="resuming from a real checkpoint")
+def _resume_without_weights(module: Any) -> None:
+    def restore(original: Any, trainer: Any, folder: Any, *args: Any, **kwargs: Any) -> Any:
+        if folder and holds_real_weights(folder):
+            return journal.skipped("weights", NOT_LOADED)
+        return original(trainer, folder, *args, **kwargs)
+
+    wrap(module.Trainer, "_load_from_checkpoint")(restore)
+    wrap(module.Trainer, "_load_optimizer_and_scheduler")(restore)
+
+    @wrap(module.Trainer, "_load_best_model")
+    def restore_best(original: Any, trainer: Any) -> Any:
+        if holds_real_weights(trainer.state.best_model_checkpoint):
+            return journal.skipped("weights", NOT_LOADED)
+        return original(trainer)
+
+
+@adapter.patch("transformers.integrations.peft", Mode.MINIATURE, optional="loading a real adapter")
+def _attach_a_fresh_adapter(module: Any) -> None:
+    @wrap(module.PeftAdapterMixin, "load_adapter")
+    def load(original: Any, model: Any, peft_model_id: Any = None, adapter_name: Any = None, **kwargs: Any) -> Any:
+        if peft_model_id is None or (os.path.exists(peft_model_id) and not holds_real_weights(peft_model_id)):
+            return original(model, peft_model_id, adapter_name, **kwargs)
+        from peft import PeftConfig
+
+        journal.skipped("weights", NOT_LOADED)
+        adapter_config = PeftConfig.from_pretrained(peft_model_id)
+        adapter_config.inference_mode = not kwargs.get("is_trainable", False)
+        model.add_adapter(adapter_config, adapter_name)
+        nothing_amiss = ("missing_keys", "unexpected_keys", "mismatched_keys", "error_msgs")
+        return SimpleNamespace(to_dict=lambda: {name: [] for name in nothing_amiss})  # for `output_loading_info`

@@ -1,0 +1,33 @@
+"""Starts the probe. This folder is on a job's PYTHONPATH, for the sake of `sitecustomize`."""
+
+import atexit
+import os
+import sys
+from importlib import import_module
+
+from ftlog_probe.adapters import ADAPTERS
+from ftlog_probe.core import adapter, config, journal
+
+
+def install() -> None:
+    journal.emit_start()
+    adapter.activate(config.mode())
+    adapter.register(ADAPTERS)
+    _install_for_a_real_job() if config.IS_REAL else _install_for_a_rehearsal()
+
+
+def _install_for_a_real_job() -> None:
+    if config.get().stall:
+        import_module("ftlog_probe.record.standing").start()
+
+
+def _install_for_a_rehearsal() -> None:
+    # Each of these acts when it is imported.
+    for name in ("core.renames", "observe.sources", "observe.points"):
+        import_module(f"ftlog_probe.{name}")
+    import_module("ftlog_probe.adapters.trackers").install()
+    atexit.register(import_module("ftlog_probe.observe.raised").emit_the_last)
+    import_module("ftlog_probe.device.ranks").switch_off_sharding()
+    if config.get().fork_server == sys.argv and "FTLOG_FORKED" not in os.environ:
+        os.environ["FTLOG_FORKED"] = "1"  # the script's own children start as usual
+        import_module("ftlog_probe.core.fork_server").serve()

@@ -1,0 +1,1 @@
+"""What every part of the probe stands on: its config, its journal, and the ways to patch a library."""

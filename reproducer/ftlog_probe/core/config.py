@@ -1,0 +1,78 @@
+"""What ftlog asks of the probe. It lies in a folder that an environment variable names."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Flag, auto
+from typing import Any
+
+# A real job has a variable of its own, so that nothing can ever turn it into a rehearsal.
+REHEARSAL_VARIABLE, REAL_VARIABLE = "FTLOG_PROBE", "FTLOG_WATCH"
+FILE = "orders.json"  # as recordings have it
+IS_REAL = REHEARSAL_VARIABLE not in os.environ
+FOLDER = os.environ.get(REAL_VARIABLE if IS_REAL else REHEARSAL_VARIABLE, "")
+
+
+class Mode(Flag):
+    STALL = auto()  # a real job that is only watched for a stall
+    RECORD = auto()
+    MINIATURE = auto()
+    FULL_SIZE = auto()
+
+
+OBSERVE, PRETEND = Mode.RECORD | Mode.MINIATURE, Mode.MINIATURE | Mode.FULL_SIZE
+
+
+@dataclass(frozen=True)
+class Config:
+    # For a real job.
+    record: bool = False
+    stall: bool = False
+    # For a rehearsal. `size` is None in a fork server whose attempts each bring their own config.
+    size: str | None = "miniature"
+    gpu_name: str = "A100 80GB"
+    gpu_capability: float = 8.0
+    gpu_memory: int = 80 << 30
+    gpu_count: int = 1
+    imitated_releases: Mapping[str, str] = field(default_factory=dict)
+    download: bool = False
+    sweep_seconds: float = 20
+    whole_evaluation: bool = False
+    lists_sources: bool = False
+    points: Sequence[Mapping[str, str]] = ()
+    # The `sys.argv` of the process that is to be the fork server, and the RAM that each of its attempts may take.
+    fork_server: list[str] | None = None
+    memory_limit: int | None = None
+    # At full size. The batch and the length replace the job's own.
+    batch: int | None = None
+    length: int | None = None
+    eval_batches: int = 0
+    logged_request: Sequence[float] | None = None
+    has_flash: bool | None = None
+    replicas: int | None = None
+    layout: tuple[str, Mapping[str, Any]] | None = None
+    checkpoints: bool = False
+    liger: Mapping[str, Any] | None = None
+
+
+_current: Config | None = None
+
+
+def get() -> Config:
+    if _current is None:
+        with open(os.path.join(FOLDER, FILE), encoding="utf-8") as file:
+            return use(json.load(file))
+    return _current
+
+
+def use(values: Mapping[str, Any]) -> Config:
+    global _current
+    _current = Config(**values)
+    return _current
+
+
+def mode() -> Mode:
+    if IS_REAL:
+        return Mode.RECORD if get().record else Mode.STALL
+    return {"miniature": Mode.MINIATURE, "full": Mode.FULL_SIZE, None: PRETEND}[get().size]

@@ -1,0 +1,249 @@
+"""What the journal holds. Recordings keep the first group, so those names and fields never change."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, TypedDict
+
+Values = dict[str, Any]  # under the case file's keys
+Stage = Literal["load", "data", "train", "evaluate", "save"]
+# What a rehearsal can leave out. A "kernel" takes the memory that its stand-in does, and an "engine" does not.
+Feature = Literal[
+    "ranks", "sharding", "parallelism", "liger", "kernel", "engine", "weights", "generation", "service", "patch"
+]
+
+
+class Place(TypedDict):
+    path: str
+    line: int
+    text: str
+
+
+class Extreme(TypedDict):
+    column: str
+    what: Literal["not finite", "highest", "below zero", "longest"]
+    value: int
+    row: int | None
+    text: str
+
+
+@dataclass(kw_only=True)
+class Event:
+    pid: int = 0
+    rank: int = 0
+
+    @classmethod
+    def kind(cls) -> str:
+        return " ".join(re.findall("[A-Z][a-z]+", cls.__name__)).lower()
+
+    @staticmethod
+    def parse(entry: dict[str, Any]) -> "Event | None":
+        kind = _KINDS.get(entry.get("kind", ""))
+        try:
+            return (
+                kind(**{each.name: entry[each.name] for each in fields(kind) if each.name in entry}) if kind else None
+            )
+        except TypeError:
+            return None
+
+
+@dataclass
+class Started(Event):
+    arguments: Sequence[str] = ()
+    path: Sequence[str] = ()
+    python: str | None = None
+
+
+@dataclass
+class Settings(Event):
+    """A later one of the same `part` replaces it whole, since scripts and libraries build objects that they never use."""
+
+    part: str
+    values: Values
+    place: Place | None
+    ranks: int = 1
+
+
+@dataclass
+class Loader(Event):
+    number: int
+    batch_size: int | None
+    own_collator: bool
+
+
+@dataclass
+class LoaderFailed(Event):
+    loader: int
+    rows: list[int]
+    exception: str
+
+
+@dataclass
+class Fed(Event):
+    """The first call of a model with a loader's batch. Each argument has its `column` and its `dimensions`."""
+
+    loader: int
+    is_training: bool
+    arguments: dict[str, dict[str, Any]]
+    tokens: int | None
+    model_class: str
+    is_own: bool
+    config: dict[str, Any]
+
+
+@dataclass
+class Rank(Event):
+    number: int
+
+
+@dataclass
+class Fault(Event):
+    """An observer failed, and the job went on."""
+
+    what: str
+
+
+# Only a rehearsal has those from here on.
+
+
+@dataclass
+class Observed(Event):
+    values: Values
+    place: Place | None = None
+
+
+@dataclass
+class Skipped(Event):
+    feature: Feature
+    what: str
+
+
+@dataclass
+class GaveUp(Event):
+    reason: str
+
+
+@dataclass
+class Staged(Event):
+    stage: Stage
+    has_passed: bool
+
+
+@dataclass
+class Shrunk(Event):
+    sizes: list[tuple[int, int]]  # real and narrow
+
+
+@dataclass
+class Sweeping(Event):
+    rows: int
+    total: int | None
+
+
+@dataclass
+class Swept(Event):
+    loader: int
+    rows: int
+    total: int | None
+    is_whole: bool
+    extremes: list[Extreme]
+    classes: list[int]
+
+
+@dataclass
+class BadRow(Event):
+    row: int
+    text: str
+
+
+@dataclass
+class Tallied(Event):
+    """Of the swept rows of a `loader` that trains, or else of those that the model got."""
+
+    loader: int | None
+    values: Values
+    shown: list[tuple[str, bool]]
+    place: Place | None = None
+
+
+@dataclass
+class Cut(Event):
+    is_training: bool
+
+
+@dataclass
+class Encodes(Event):
+    """A call of the tokenizer in the user's code. `end` is its last line and column."""
+
+    place: Place | None
+    end: list[int] | None
+    keywords: dict[str, Any]
+    takes: Literal["text", "texts"] | None
+    has_start: bool
+
+
+@dataclass
+class Raised(Event):
+    line: int
+    function: str
+    values: dict[str, str]
+
+
+@dataclass
+class Passed(Event):
+    point: int
+
+
+@dataclass
+class Waiting(Event):
+    """An empty `operation` says that the rank moves again."""
+
+    ranks: int
+    operation: str
+    place: Place | None
+
+
+@dataclass
+class Source(Event):
+    path: str
+
+
+@dataclass
+class Imported(Event):
+    modules: list[str]
+
+
+@dataclass
+class Sharding(Event):
+    values: Values
+
+
+@dataclass
+class Forked(Event):
+    """An attempt of the fork server begins."""
+
+
+@dataclass
+class Ended(Event):
+    status: int
+
+
+@dataclass
+class Measured(Event):
+    """The peaks so far. `unseen` is what an evaluation that was extrapolated has beyond the trace."""
+
+    batch: Sequence[int] = ()
+    is_swept: bool = True
+    training: int = 0
+    evaluation: int = 0
+    is_evaluation_known: bool = True
+    uses: dict[str, int] = field(default_factory=dict)
+    host: int = 0
+    offloaded: int = 0
+    unseen: int = 0
+    nearest: dict[str, dict[str, Any]] = field(default_factory=dict)
+    trace: Sequence[int] = ()
+    expandable: bool = False
+
+
+_KINDS = {each.kind(): each for each in Event.__subclasses__()}

@@ -1,0 +1,34 @@
+"""Whose code is whose."""
+
+import linecache
+import os
+import re
+import sys
+import sysconfig
+from types import FrameType
+
+from ftlog_probe.core.events import Place
+
+_NOT_USERS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, sysconfig.get_path("stdlib") + os.sep, "<")
+_IS_INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]").search
+libraries: set[str] = set()  # the packages that have an adapter
+
+
+def is_users(path: str) -> bool:
+    return not path.startswith(_NOT_USERS) and not _IS_INSTALLED(path)
+
+
+def is_library(module: object) -> bool:
+    """By a module's name, and so also where the library is installed from a clone."""
+    return str(module).partition(".")[0] in libraries
+
+
+def users_line(frame: FrameType | None = None) -> Place | None:
+    """The deepest line on the stack that is no library's."""
+    frame = frame or sys._getframe(1)
+    while frame and not is_users(frame.f_code.co_filename):
+        frame = frame.f_back
+    if not frame:
+        return None
+    path, line = frame.f_code.co_filename, frame.f_lineno
+    return {"path": os.path.abspath(path), "line": line, "text": linecache.getline(path, line).strip()}

@@ -1,0 +1,95 @@
+"""Counts memory as torch's CUDA allocator counts what is allocated, and keeps the trace that `allocator` replays."""
+
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from ftlog_probe.device.meta.allocator import rounded
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.live = self.peak = 0
+        self.by_use: Counter[str] = Counter()
+        self.most: Counter[str] = Counter()
+        self.at_peak: dict[str, int] = {}
+        self.use_of: Callable[[Any], str] = lambda _: "activations"
+        self.on_request: Callable[[int, str], None] = lambda *_: None
+        self.trace: list[int] = []
+        self._blocks: dict[int, tuple[int, str, int]] = {}  # size, use, and number in the trace
+        self._count = 0
+        self._use: str | None = None
+        self._stream = 0
+
+    def add(self, tensor: Any, operation: str, use: str | None = None) -> None:
+        """Count a tensor's storage until it is freed. A view of a known one costs nothing."""
+        storage = tensor.untyped_storage()
+        if storage._cdata not in self._blocks:
+            size, use = rounded(storage.nbytes()), use or self._use or self.use_of(tensor)
+            self.on_request(size, operation)
+            self._blocks[storage._cdata] = size, use, self.keep(size, use)
+            weakref.finalize(storage, self._free, storage._cdata)
+
+    def keep(self, size: int, use: str) -> int:
+        """An allocation with no tensor. Returns its number in the trace."""
+        self.reserve(size, use)
+        if size:
+            self._count += 1
+            self.trace.append(rounded(size) + self._stream)
+        return self._count
+
+    def exempt(self, tensor: Any) -> None:
+        """From now on the tensor costs nothing: it stands for one that lies elsewhere."""
+        storage = tensor.untyped_storage()
+        if storage._cdata in self._blocks:
+            self._free(storage._cdata)
+        else:
+            weakref.finalize(storage, self._free, storage._cdata)
+        self._blocks[storage._cdata] = 0, "weights", 0
+
+    @contextmanager
+    def booking(self, use: str, stream: int = 0) -> Iterator[None]:
+        """What is allocated within has this use, and comes from this stream's pool."""
+        earlier, self._use, self._stream = (self._use, self._stream), use, stream
+        try:
+            yield
+        finally:
+            self._use, self._stream = earlier
+
+    def buffer(self, count: int, dtype: Any, use: str, stream: int = 0) -> Any:
+        with self.booking(use, stream):
+            return self.scratch((count,), dtype, f"a buffer for {use}")
+
+    def scratch(self, shape: Any, dtype: Any, operation: str) -> Any:
+        tensor = torch.empty(shape, dtype=dtype, device="meta")
+        self.add(tensor, operation)
+        return tensor
+
+    def reserve(self, size: int, use: str) -> None:
+        """Changes the count alone, and leaves no trace."""
+        self.live += size
+        self.by_use[use] += size
+        self.most[use] = max(self.most[use], self.by_use[use])
+        if self.live > self.peak:
+            self.peak, self.at_peak = self.live, dict(self.by_use)
+
+    def relabel(self, tensor: Any, use: str) -> None:
+        key = tensor.untyped_storage()._cdata
+        if key in self._blocks:
+            size, old, number = self._blocks[key]
+            self._blocks[key] = size, use, number
+            self.by_use.update({old: -size})
+            self.by_use.update({use: size})
+
+    def restart_peak(self) -> None:
+        self.peak, self.at_peak = self.live, dict(self.by_use)
+
+    def _free(self, key: int) -> None:
+        size, use, number = self._blocks.pop(key)
+        self.reserve(-size, use)
+        if size:
+            self.trace.append(-number)

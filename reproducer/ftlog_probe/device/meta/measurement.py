@@ -1,0 +1,71 @@
+"""The simulator of this process, and what it reports. It imports torch only once the job has."""
+
+import gc
+import os
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from ftlog_probe.core import config, events, journal
+from ftlog_probe.core.releases import imitated
+from ftlog_probe.device.meta.allocator import has_expandable_segments
+from ftlog_probe.device.meta.sharding import layout
+from ftlog_probe.device.ranks import ranks_asked
+
+if TYPE_CHECKING:
+    from ftlog_probe.device.meta.phases import Phases
+    from ftlog_probe.device.meta.simulator import Simulator
+
+result = events.Measured()
+
+
+@cache
+def simulator() -> "Simulator":
+    from ftlog_probe.device.meta.simulator import CannotSimulateError, install
+
+    try:
+        return install(config.get().gpu_capability, config.get().has_flash, imitated("torch"))
+    except CannotSimulateError as error:
+        journal.give_up(f"The simulator cannot run, since {error}.")
+
+
+def begin(model: Any) -> "Phases":
+    """Books what is on the GPU by now, and counts from here on."""
+    import torch
+
+    from ftlog_probe.device.meta.phases import Phases
+
+    gpu, wanted = simulator(), config.get()
+    if wanted.layout:
+        result.offloaded = gpu.shard(model, getattr(layout, wanted.layout[0])(**wanted.layout[1]))
+    elif (wanted.replicas or ranks_asked() or 1) > 1:  # DistributedDataParallel's buckets hold each gradient again
+        gpu.ledger.keep(sum(weight.nbytes for weight in model.parameters() if weight.requires_grad), "gradients")
+    held, sharded = gpu.ledger.live, set(model.modules()) if wanted.layout else ()
+    gc.collect()
+    for module in (each for each in gc.get_objects() if issubclass(type(each), torch.nn.Module)):
+        own = [*module.parameters(recurse=False), *module.buffers(recurse=False)]
+        if (
+            own and all(tensor.is_meta for tensor in own) and module not in sharded
+        ):  # a reference model or a teacher too
+            gpu.hold(module)
+    if wanted.layout and gpu.ledger.live > held:
+        journal.give_up("A second model beside a sharded one is not modelled.")
+    phases = Phases(gpu.ledger, model, wanted.logged_request)
+    result.nearest = phases.nearest
+    gpu.ledger.restart_peak()
+    gpu.counting.__enter__()
+    return phases
+
+
+def end_training() -> None:
+    ledger = simulator().ledger
+    result.training, result.uses, result.expandable = ledger.peak, ledger.at_peak, has_expandable_segments()
+    journal.emit(replace(result, trace=ledger.trace))
+    ledger.restart_peak()
+
+
+def finish() -> NoReturn:
+    """The rest of the script would work on weights that have no values."""
+    if result.evaluation:
+        journal.emit(replace(result, trace=simulator().ledger.trace))
+    os._exit(0)

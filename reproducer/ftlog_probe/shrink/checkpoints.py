@@ -1,0 +1,102 @@
+"""Tells the files that this rehearsal wrote from the user's, and makes random checkpoints in place of the user's."""
+
+import atexit
+import copy
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ftlog_probe.core import config as probe_config
+from ftlog_probe.core import journal
+from ftlog_probe.core.calls import pass_on
+from ftlog_probe.shrink import configs
+
+NOT_LOADED = "loading the weights of an earlier run"
+_made: dict[tuple[type, str], str] = {}
+
+
+def _is_new(path: Path) -> bool:
+    return path.stat().st_mtime >= os.stat(journal.path_of(probe_config.FILE)).st_mtime
+
+
+def _weights(folder: str) -> list[Path]:
+    patterns = ("*.safetensors", "*model*.bin", "*.distcp")
+    return [path for pattern in patterns for path in Path(folder).glob(pattern) if path.is_file()]
+
+
+def holds_real_weights(folder: str) -> bool:
+    weights = _weights(folder)
+    return bool(weights) and not any(map(_is_new, weights))
+
+
+def is_own(folder: str) -> bool:
+    """Whether this rehearsal saved a model there. If it left the weights out, loading must fail as it really would."""
+    config = Path(folder, "config.json")
+    if not config.is_file():
+        return any(map(_is_new, _weights(folder)))
+    return configs.REAL.encode() in config.read_bytes() and _is_new(config) and not holds_real_weights(folder)
+
+
+def dtype_of(config: Any) -> Any:
+    return vars(config).get("dtype") or vars(config).get("torch_dtype")
+
+
+def random_checkpoint(model_class: Any, config: Any) -> str:
+    """A folder from which any release's `from_pretrained` loads the miniature."""
+    import safetensors.torch
+    import torch
+
+    key = (model_class, config.to_json_string(use_diff=False))
+    if key not in _made:
+        with torch.random.fork_rng([]), configs.aside():
+            torch.default_generator.manual_seed(0)  # the same on every rank
+            model = _working_miniature(model_class, config)
+        dtype = dtype_of(config) if isinstance(dtype_of(config), torch.dtype) else torch.float32
+        # A tied weight is stored once, under its first name.
+        first = {id(weight): name for name, weight in reversed(model.state_dict(keep_vars=True).items())}
+        state = model.to(dtype).state_dict()
+        _made[key] = folder = tempfile.mkdtemp(prefix="miniature")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        tensors = {name: state[name].contiguous().clone() for name in first.values()}
+        # Not by save_pretrained, which writes on rank 0 only.
+        safetensors.torch.save_file(tensors, os.path.join(folder, "model.safetensors"), {"format": "pt"})
+        config.to_json_file(os.path.join(folder, "config.json"))
+    return _made[key]
+
+
+def _working_miniature(model_class: Any, config: Any) -> Any:
+    """An architecture can tie its sizes together in ways unknown here, which is no fault of the job's."""
+    import torch
+
+    if not configs.is_shrunk(config):
+        return pass_on(model_class, copy.deepcopy(config))
+    try:
+        model = model_class(copy.deepcopy(config)).eval()
+        if model.can_generate() and model.main_input_name == "input_ids":
+            ids = torch.arange(4, 12).unsqueeze(0)
+            inputs = {"decoder_input_ids": ids} if config.is_encoder_decoder else {}
+            with torch.no_grad():
+                model.float()(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False, **inputs)
+    except Exception as error:
+        configs.full_size(model_class, config)  # what this raises, the real run raises too
+        journal.give_up(f"ftlog cannot make a working miniature of {model_class.__name__} ({error!r:.200}).")
+    return model
+
+
+def narrow_for(given: Mapping[str, Any], model: Any) -> dict[str, Any]:
+    """The model's tensors for those given ones that would fit the real model. Others must still be refused."""
+    import torch
+
+    own = dict(model.named_parameters(remove_duplicate=False)) | dict(model.named_buffers(remove_duplicate=False))
+    shapes = {name: getattr(given[name], "shape", None) for name in own.keys() & given.keys()}
+    unfit = {name: shape for name, shape in shapes.items() if shape is not None and shape != own[name].shape}
+    pairs = configs.dimensions() if unfit else set()
+    return {
+        name: torch.zeros_like(own[name], device="cpu") if own[name].is_meta else own[name].detach()
+        for name, shape in unfit.items()
+        if len(shape) == own[name].ndim
+        and all(pair[0] == pair[1] or pair in pairs for pair in zip(shape, own[name].shape, strict=True))
+    }

@@ -1,0 +1,78 @@
+"""Crashes that a rehearsal itself may have caused. They give no verdict, in place of a false alarm."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ftlog.diagnosis.findings import Finding
+from ftlog.diagnosis.rules.library import Library
+from ftlog.sources.log.events import Traceback
+from ftlog.sources.probe.folder import ProbeFolder
+from ftlog_probe.core import events
+from ftlog_repro.engine.launch import Launched
+from ftlog_repro.engine.sandbox import known_limits as of_the_sandbox
+
+_GPU_PACKAGE = re.compile(
+    r"\b(?:flash_attn|vllm|deepspeed|triton|unsloth|xformers|liger_kernel|apex|cupy|transformer_engine|mamba_ssm|"
+    r"causal_conv1d|pynvml|auto_gptq|gptqmodel|(?:auto)?awq)(?:_\w+)?\b"
+)
+_FAILED_IMPORT = re.compile(r"ImportError|ModuleNotFoundError|PackageNotFoundError|Failed to import|pip install")
+_NEEDS_A_GPU = re.compile(
+    r"\bnvidia-smi\b|\bnvcc\b|Torch not compiled with CUDA|Found no NVIDIA driver|No CUDA GPUs are available|"
+    r"not implemented for '(?:Half|BFloat16)'|from the 'CPU' backend"
+)
+# Each is sought in the message and in the line of code that raised it.
+_ALWAYS = {
+    r"from the 'CUDA' backend|not linked with support for cuda|Cannot access accelerator device|have NCCL built in"
+    r"|instantiate dummy base class|module 'torch._C' has no attribute '_cuda": (
+        "The job uses a part of CUDA that cannot be imitated on a CPU."
+    ),
+    r"\nassert .*\.(is_cuda|is_cpu|is_pinned|device|get_device)\b": (
+        "The job checks where a tensor is, and a rehearsal does not follow that."
+    ),
+}
+_OF_SHARDING = (
+    r"deepspeed|fsdp|megatron|Dummy(Optim|Scheduler)|finished reduction|ready only once|'DistributedDataParallel'"
+)
+_WHEN_SKIPPED = {
+    "ranks": r"world.?size|num_processes|device_count|n(um)?_?gpus?\b|divisible|\bmesh|\branks\b",
+    **dict.fromkeys(("sharding", "parallelism"), _OF_SHARDING),
+}
+
+
+def known_limit(
+    finding: Finding, chain: Sequence[Traceback], launched: Launched, journal: ProbeFolder, library: Library
+) -> str:
+    """A sentence, or nothing if the crash is the user's."""
+    message = " ".join(link.text for link in chain) or " ".join(item.text for item in finding.evidence[:1])
+    # A shell's command that fails leaves no traceback, only its last words.
+    last_words = "" if chain else " ".join(launched.output.decode(errors="replace").splitlines()[-3:])
+    refusal = of_the_sandbox.known_limit(f"{message} {last_words}", launched.may_download, launched.refused_requests)
+    refusal = refusal and f"The crash may be the rehearsal's own, since {refusal}."
+    rule = library.rules.get(finding.class_id)
+    by_rule = rule.not_in_rehearsal if rule else ""
+    first, second = (
+        (refusal, by_rule) if launched.may_download else (by_rule, refusal)
+    )  # a rule would advise --download
+    return first or second or next(_of_the_pretence(message, chain, journal), "")
+
+
+def _of_the_pretence(message: str, chain: Sequence[Traceback], journal: ProbeFolder) -> Iterator[str]:
+    deepest = [frame for link in chain for frame in link.frames[-1:]]
+    code = next((frame.code.text.strip() for frame in deepest if frame.code), "")
+    reasons = _ALWAYS | {
+        _WHEN_SKIPPED[each.feature]: f"The job may depend on what a rehearsal leaves out: {each.what}."
+        for each in journal.of(events.Skipped)
+        if each.feature in _WHEN_SKIPPED
+    }
+    for pattern, reason in reasons.items():
+        if re.search(pattern, f"{message}\n{code}", re.IGNORECASE):
+            yield f"{reason} It stopped at `{code}`." if code else reason
+    named = message if _FAILED_IMPORT.search(message) or not chain else " ".join(frame.owner for frame in deepest)
+    if found := _GPU_PACKAGE.search(named) or _NEEDS_A_GPU.search(message):
+        yield f"The job needs what only a machine with a GPU has ({found[0]})."
+    figures = set(map(int, re.findall(r"(?<![\d.])\d{2,9}(?![\d])", message)))
+    narrow = {small for event in journal.of(events.Shrunk) for real, small in event.sizes if real != small}
+    if figures & narrow and re.search(r"(?i)shape|size|dim|divisible", message):
+        yield "The crash names a width of the narrow copy, so the real model may not have it."
+    if "StopIteration" in message and journal.of(events.Cut):
+        yield "The job takes more batches from a loader than a rehearsal lets it have."

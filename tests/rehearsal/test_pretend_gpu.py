@@ -1,0 +1,234 @@
+import sys
+
+from ftlog_probe.core import events
+
+TINY = """
+        import torch
+        from transformers import LlamaConfig, LlamaForCausalLM, Trainer, TrainingArguments
+
+        def tiny():
+            sizes = dict(hidden_size=16, intermediate_size=16, num_hidden_layers=1, num_attention_heads=2)
+            return LlamaForCausalLM(LlamaConfig(vocab_size=32, **sizes))
+
+        def trainer(model, **options):
+            rows = [{"input_ids": [1, 2, 3], "labels": [1, 2, 3]}] * 8
+            arguments = TrainingArguments("out", max_steps=2, report_to="none", learning_rate=0.01, **options)
+            return Trainer(model, arguments, train_dataset=rows)
+"""
+
+
+def skipped(run):
+    return {event.what for event in run.journal.of(events.Skipped)}
+
+
+def passed(run):
+    assert run.status == 0, run.errors[-4000:]
+    return run
+
+
+def test_torch_code_for_a_gpu_runs(probed):
+    run = probed(
+        """
+        import copy, pickle, threading
+        import dill, pytest, safetensors.torch, torch
+        from torch import nn
+        from torch.utils.checkpoint import checkpoint
+
+        assert torch.cuda.is_available() and torch.cuda.device_count() == 1
+        assert torch.cuda.get_device_name(0) == "T4" and torch.cuda.get_device_capability() == (7, 5)
+        assert torch.cuda.get_device_properties(0).total_memory == torch.cuda.mem_get_info()[1] == 16 << 30
+        assert not torch.cuda.is_bf16_supported(including_emulation=False)
+        torch.cuda.manual_seed_all(0), torch.cuda.reset_peak_memory_stats(), torch.cuda.empty_cache()
+
+        gpu = torch.device(0)
+        assert isinstance(gpu, torch.device) and gpu == torch.device("cuda:0") == pickle.loads(pickle.dumps(gpu))
+        x = torch.randn(4, 2, device="cuda", generator=torch.Generator("cuda").manual_seed(0))
+        for moved in (x.cuda(), x.to(0), x.to(gpu, torch.half), x.to(device="cuda:0"), x.new_ones(1, device=gpu)):
+            assert moved.is_cuda and moved.device == gpu
+        assert torch.zeros(1, pin_memory=True).pin_memory().cuda(non_blocking=True).type("torch.cuda.LongTensor") == 0
+        with torch.device("cuda"), torch.cuda.device(0), torch.cuda.stream(torch.cuda.Stream()):
+            model = nn.Sequential(nn.Linear(2, 2), nn.LayerNorm(2)).to(0).cuda()
+        with torch.device("meta"):
+            assert torch.empty(1).is_meta and nn.Linear(1, 1).weight.device.type == "meta"
+        assert next(copy.deepcopy(model).parameters()).device.type == "cuda"
+        torch.set_default_device("cuda")
+        assert torch.ones(1).item() == 1
+        torch.set_default_device(None)
+
+        made = []
+        thread = threading.Thread(target=lambda: made.append(torch.ones(1, device="cuda")))
+        thread.start(), thread.join()
+        assert made
+        checkpoint(lambda x: model(x) * torch.ones(1, device="cuda"), x, use_reentrant=False).sum().backward()
+        assert dill.loads(dill.dumps(lambda: torch.ones(1), recurse=True))() == 1
+
+        @torch.jit.script
+        def scripted(x):
+            return torch.softmax(x + torch.zeros(2, device=x.device), 0)
+        scripted(x)
+
+        torch.save(x, "x.pt"), safetensors.torch.save_file({"x": x}, "x.st")
+        for place in ("cuda:0", gpu, lambda storage, _: storage.cuda(0)):
+            assert torch.load("x.pt", map_location=place).equal(x)
+        assert safetensors.torch.load_file("x.st", device="cuda")["x"].equal(x)
+        with safetensors.safe_open("x.st", "pt", device=0) as file:
+            assert file.get_tensor("x").equal(x)
+
+        def step(model):
+            optimizer, scaler = torch.optim.AdamW(model.parameters(), fused=True), torch.cuda.amp.GradScaler()
+            with torch.cuda.amp.autocast():
+                assert model[0](x).dtype == torch.half and model(x).dtype == torch.float
+                loss = model(x).pow(2).sum()
+            scaler.scale(loss).backward(), scaler.unscale_(optimizer), scaler.step(optimizer), scaler.update()
+
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        before = model[1].weight.clone()
+        start.record(), step(model), end.record(), torch.cuda.synchronize()
+        assert start.elapsed_time(end) > 0 and not model[1].weight.equal(before)
+        with pytest.raises(ValueError, match="Attempting to unscale FP16 gradients"):
+            step(copy.deepcopy(model).half())
+
+        compiled = torch.compile(model, mode="max-autotune")
+        assert compiled(x).equal(model(x)) and "_orig_mod.0.weight" in compiled.state_dict()
+        print("end", flush=True)
+        torch.ops.aten.ones([1], device='cuda')
+        """,
+        gpu_name="T4",
+        gpu_capability=7.5,
+        gpu_memory=16 << 30,
+    )
+    assert run.out == "end\n", run.errors
+    assert skipped(run) == {"torch.compile"}
+    assert "cannot be imitated" in run.result.doubts[0]
+
+
+def test_trainers_take_options_for_a_gpu(probed):
+    run = probed(
+        TINY
+        + """
+        import lightning, pytest, pytorch_lightning
+        from torch.utils.data import DataLoader
+        from transformers import BatchEncoding
+
+        def encoded():
+            return BatchEncoding({"input_ids": [[1, 2]]}, tensor_type="pt")
+
+        model, ids = tiny().cuda(), next(iter(DataLoader(torch.ones(2, 3).long())))
+        for forgotten in (ids, ids[:, :-1], encoded().input_ids):
+            assert not forgotten.is_cuda and forgotten.device.type == "cpu"
+            with pytest.raises(RuntimeError, match="Expected all tensors to be on the same device"):
+                model(forgotten)
+        tiny()(ids), tiny().cuda().cpu()(ids), model(ids[:, :-1].to(model.device)), model(**encoded().to("cuda"))
+        model(next(iter(DataLoader(torch.ones(2, 3).long().cuda()))))
+        torch.nn.DataParallel(model)(**encoded())
+
+        for options in (dict(fp16=True, optim="paged_adamw_8bit"), dict(bf16=True, tf32=True, torch_compile=True)):
+            model = tiny().to("cuda")
+            before = model.lm_head.weight.clone()
+            (made := trainer(model, **options)).train()
+            assert not model.lm_head.weight.equal(before)
+            assert model.device == before.device == made.args.device == made.accelerator.device
+        with pytest.raises(ValueError, match="Attempting to unscale FP16 gradients"):
+            trainer(tiny().half(), fp16=True, optim="adamw_torch").train()
+
+        for package in (lightning, pytorch_lightning):
+            class Module(package.LightningModule):
+                def __init__(self):
+                    super().__init__()
+                    self.layer = torch.nn.Linear(2, 1)
+                def training_step(self, batch):
+                    assert self.layer(batch).dtype == torch.half and batch.device == self.device
+                    return self.layer(batch).sum()
+                def configure_optimizers(self):
+                    return torch.optim.AdamW(self.parameters())
+
+            def fit(module):
+                options = dict(accelerator="gpu", devices=[0], precision="16-mixed", max_steps=2, logger=False)
+                package.Trainer(**options).fit(module, torch.utils.data.DataLoader(torch.ones(4, 2), pin_memory=True))
+
+            fit(Module())
+            with pytest.raises(ValueError, match="Attempting to unscale FP16 gradients"):
+                fit(Module().half())
+        fabric = lightning.Fabric(accelerator="cuda", strategy="fsdp", precision="bf16-mixed")
+        fabric.launch()
+        fabric.backward(fabric.setup(torch.nn.Linear(2, 1))(torch.ones(2, device=fabric.device)))
+
+        made = trainer(tiny().half(), fp16=True, deepspeed={"zero_optimization": {"stage": 3}}, use_liger_kernel=True)
+        made.train()
+        assert made.args.deepspeed and made.args.use_liger_kernel
+        trainer(tiny(), fsdp="full_shard auto_wrap").train()
+        """
+    )
+    assert skipped(passed(run)) == {
+        *("torch.compile", "the optimizer kernels of bitsandbytes", "Liger kernels"),
+        *("sharding by FSDP", "sharding by DeepSpeed"),
+    }
+
+
+def test_a_config_for_eight_sharded_gpus_runs_two_ranks_together(probed, tmp_path):
+    (tmp_path / "zero.yaml").write_text(
+        "compute_environment: LOCAL_MACHINE\ndistributed_type: DEEPSPEED\ndeepspeed_config: {zero_stage: 3}\n"
+        "mixed_precision: bf16\nnum_machines: 2\nnum_processes: 8\nmain_process_port: 29741\n"
+    )
+    run = probed(
+        TINY
+        + """
+        from trl import GRPOConfig
+
+        made = trainer(tiny(), ddp_backend="nccl")
+        made.train()
+        assert made.accelerator.gather(torch.ones(1).cuda()).tolist() == [1, 1]
+        config = GRPOConfig("out", per_device_train_batch_size=1, num_generations=8, use_vllm=True)
+        assert config.generation_batch_size == 8
+        """,
+        launcher=(sys.executable, "-m", "accelerate.commands.accelerate_cli", "launch", "--config_file", "zero.yaml"),
+    )
+    assert skipped(passed(run)) >= {"sharding by DeepSpeed", "several machines", "8 ranks (2 ran)"}
+
+
+def test_torchrun_with_nccl_gives_no_verdict_on_a_check_of_its_size(probed):
+    run = probed(
+        """
+        import os, torch, torch.distributed as dist
+
+        rank = int(os.environ["LOCAL_RANK"])
+        torch.cuda.set_device(rank)
+        dist.init_process_group("nccl", device_id=torch.device(rank))
+        model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1).to(rank), [rank], output_device=rank)
+        model(torch.full((1,), 2.0 * rank, device=rank)).backward()
+        assert model.module.weight.grad == 1 and model.module.weight.device.index == rank
+        dist.all_reduce(mean := torch.tensor(2.0 * rank).cuda(), dist.ReduceOp.AVG, dist.new_group(backend="nccl"))
+        assert mean == 1
+        dist.barrier(device_ids=[rank])
+        assert dist.get_world_size() == 4
+        """,
+        launcher=(sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc_per_node", "gpu"),
+        gpu_count=4,
+    )
+    reasons = run.result.doubts
+    assert reasons and "4 ranks (2 ran)" in reasons[0], run.errors
+    assert "assert dist.get_world_size() == 4" in reasons[0]
+
+
+def test_a_rank_that_ends_right_after_a_collective_does_not_abort(probed):
+    run = probed(
+        """
+        import atexit, os, sys, time, torch, torch.distributed as dist
+
+        def gather_last():
+            # Keeps gloo's thread waiting for the interpreter, as a busy machine does now and then.
+            sys.setswitchinterval(0.5)
+            dist.all_reduce(torch.ones(1).cuda(), async_op=True)
+            end = time.monotonic() + 0.05
+            while time.monotonic() < end:
+                pass
+
+        for _ in range(12):
+            if not os.fork():
+                atexit.register(gather_last)
+                dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
+                sys.exit()
+            assert os.wait()[1] == 0
+        """
+    )
+    assert "Exception ignored" not in passed(run).errors
