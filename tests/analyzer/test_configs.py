@@ -62,7 +62,7 @@ def check(options, expected):
         ({"model_name": "org/model", "per_device_train_batch_size": 4, "beta": 0.1}, None, "DPOTrainer"),
     ],
 )
-def test_the_tool_and_its_trainer_are_told_from_the_options(options, tool, trainer):
+def test_the_tool_and_its_trainer_are_inferred_from_the_options(options, tool, trainer):
     check(options, {"trainer.tool": tool, "trainer.class": trainer, "loop": "trainer", "model.name": "org/model"})
 
 
@@ -223,7 +223,7 @@ def test_each_value_has_its_line_and_the_rest_is_listed():
     assert settings["data.max_length"].origin == Origin("script", "run.yaml", 5, "sequence_len: 3")
     assert settings["training.optim"].origin == Origin("default", "axolotl")
     assert {name: origin.line for name, origin in settings.ignored.items()} == {"neftune_noise_alpha": 6, "lora_r": 9}
-    assert not settings.is_seen("training.bf16")  # `auto` depends on the card
+    assert not settings.is_seen("training.bf16")  # `auto` depends on the GPU
 
 
 def test_json_reads_as_yaml_does():

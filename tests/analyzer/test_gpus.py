@@ -1,4 +1,4 @@
-"""A card's size is the one that nvidia-smi reports."""
+"""A GPU's size is the one that nvidia-smi reports."""
 
 import pytest
 
@@ -26,5 +26,5 @@ def test_a_lesser_namesake_has_no_size(name):
     assert find_gpu(name).memory is None
 
 
-def test_every_card_is_found_by_its_own_name():
+def test_every_gpu_is_found_by_its_own_name():
     assert tuple(find_gpu(name).name for name in NAMES) == NAMES

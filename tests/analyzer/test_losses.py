@@ -14,12 +14,12 @@ NAN = math.nan
 PROSE = "It was a long way down to the river, and nobody spoke.\n" * 400
 
 
-def sound(step):
+def healthy(step):
     return round(1 + 1 / step, 4)
 
 
 def until(first_bad, bad=NAN):
-    return lambda step: sound(step) if step < first_bad else bad
+    return lambda step: healthy(step) if step < first_bad else bad
 
 
 def tqdm(step, postfix, label="Epoch 1: "):
@@ -58,7 +58,7 @@ def cited(report, note):
 
 def assert_starts_at(report, form, step):
     assert cited(report, "it starts here").text in without_escapes(FORMS[form](step, NAN))
-    assert str(step - 1) in cited(report, "the last sound step").text
+    assert str(step - 1) in cited(report, "the last healthy step").text
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -71,13 +71,13 @@ def test_a_nan_is_placed_at_its_first_step(form, first_bad, last):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_run_that_recovers_is_not_failed(form):
-    log = printed(form, lambda step: NAN if step in (1, 9, 20, 21) else sound(step), 30)
+    log = printed(form, lambda step: NAN if step in (1, 9, 20, 21) else healthy(step), 30)
     assert report_of(log.encode()).cause is None
 
 
 @pytest.mark.parametrize("form", ["trainer", "ranks", "tqdm"])
 def test_an_earlier_spell_of_nan_is_not_taken_for_the_start(form):
-    log = printed(form, lambda step: NAN if 2000 < step < 5000 or step >= 9001 else sound(step), 12_000)
+    log = printed(form, lambda step: NAN if 2000 < step < 5000 or step >= 9001 else healthy(step), 12_000)
     assert_starts_at(report_of(log.encode()), form, 9001)
 
 
@@ -88,7 +88,7 @@ def test_steps_between_pages_of_other_output_are_followed():
 
 def test_a_loss_that_trainer_logs_as_zero_is_placed_at_its_first_step():
     def step_at(step):
-        loss, norm = (sound(step), 1.5) if step < 4000 else (0.0, NAN)
+        loss, norm = (healthy(step), 1.5) if step < 4000 else (0.0, NAN)
         bar = "\r 50%|#####     | {}/9000 [00:10<00:10,  9.00it/s]"
         return f"{bar.format(step)}\r   \r{ {'loss': loss, 'grad_norm': norm, 'epoch': step} }\n{bar.format(step)}"
 
@@ -131,16 +131,18 @@ def test_lightnings_rich_bar_is_read(wrap):
 @pytest.mark.parametrize(
     "log",
     [
-        "".join(tqdm(step, f"v_num=0, train_loss_epoch=nan.0, train_loss_step={sound(step)}") for step in range(1, 9)),
-        "".join(tqdm(step, f"loss=nan, v_num=0, g_loss={sound(step)}") for step in range(1, 9)),
-        "".join(tqdm(step, f"aux_loss=nan, best_loss=inf, loss={sound(step)}") for step in range(1, 9)),
+        "".join(
+            tqdm(step, f"v_num=0, train_loss_epoch=nan.0, train_loss_step={healthy(step)}") for step in range(1, 9)
+        ),
+        "".join(tqdm(step, f"loss=nan, v_num=0, g_loss={healthy(step)}") for step in range(1, 9)),
+        "".join(tqdm(step, f"aux_loss=nan, best_loss=inf, loss={healthy(step)}") for step in range(1, 9)),
         "      train_loss_step: 0.4\n      train_loss_epoch: nan\n",
         tqdm(0, "loss=nan"),
-        printed("tqdm", sound, 9) + "".join(tqdm(step, "loss=nan", "Validation: ") for step in range(1, 9)),
-        tqdm(1, "loss=1.5") + "\nWARNING step 2: loss=nan, skipping\n" + printed("tqdm", sound, 9),
-        printed("counter", sound, 9) + "Average training loss: nan\n",
-        printed("counter", sound, 9) + "step 9 val loss: nan\n",
-        "".join(f"[rank{rank}]: step {step} loss {rank * sound(step)}\n" for step in range(1, 9) for rank in (1, 0)),
+        printed("tqdm", healthy, 9) + "".join(tqdm(step, "loss=nan", "Validation: ") for step in range(1, 9)),
+        tqdm(1, "loss=1.5") + "\nWARNING step 2: loss=nan, skipping\n" + printed("tqdm", healthy, 9),
+        printed("counter", healthy, 9) + "Average training loss: nan\n",
+        printed("counter", healthy, 9) + "step 9 val loss: nan\n",
+        "".join(f"[rank{rank}]: step {step} loss {rank * healthy(step)}\n" for step in range(1, 9) for rank in (1, 0)),
     ],
     ids=[
         "epoch mean",
@@ -211,15 +213,15 @@ def test_a_tables_other_gaps_fail_nothing(table):
     def roles(loss_at, evaluation_at):
         return [each.role for each in report_of(TABLES[table](rows_of(loss_at, evaluation_at)).encode()).findings]
 
-    assert roles(lambda step: "No log", sound) == []
-    assert roles(sound, lambda step: "No log") == []
-    assert roles(lambda step: NAN if step == 7 else sound(step), sound) == []
+    assert roles(lambda step: "No log", healthy) == []
+    assert roles(healthy, lambda step: "No log") == []
+    assert roles(lambda step: NAN if step == 7 else healthy(step), healthy) == []
     assert roles(until(20, "NaN"), until(20, "NaN")) == []  # pandas, for a missing value
-    assert roles(sound, until(11)) == ["warning"]
+    assert roles(healthy, until(11)) == ["warning"]
     assert roles(lambda step: "No log", until(1)) == ["cause"]
 
 
 def test_only_a_notebooks_last_table_counts():
-    bad, good = (html(rows_of(loss_at, loss_at)) for loss_at in (until(11), sound))
+    bad, good = (html(rows_of(loss_at, loss_at)) for loss_at in (until(11), healthy))
     assert report_of(notebook(bad, good).encode()).cause is None
     assert report_of(notebook(good, bad).encode()).cause.step == 11

@@ -113,13 +113,13 @@ def test_two_jobs_in_one_folder_are_both_recorded(run, tmp_path):
     ("host", "is_fresh", "is_free"),
     [("other", True, False), ("other", False, True), (socket.gethostname(), True, True)],
 )
-def test_a_claim_that_no_lock_backs_holds_only_for_a_living_job_on_another_machine(tmp_path, host, is_fresh, is_free):
+def test_a_lock_file_without_a_flock_holds_only_for_a_living_job_on_another_machine(tmp_path, host, is_fresh, is_free):
     (tmp_path / ".ftlog-lock").write_text(host)
     os.utime(tmp_path / ".ftlog-lock", None if is_fresh else (0, 0))
     assert (record(tmp_path).case.parent == tmp_path) == is_free
 
 
-def test_a_claim_is_free_again_once_it_is_released(tmp_path):
+def test_a_lock_is_free_again_once_it_is_released(tmp_path):
     lock = FolderLock(tmp_path)
     with pytest.raises(BlockingIOError):
         FolderLock(tmp_path)

@@ -116,7 +116,7 @@ def test_the_client_of_a_job_that_runs_elsewhere_is_left_running(tmp_path):
         ("import time\ntime.sleep(600)", False),
     ],
 )
-def test_a_loop_that_only_waits_is_told_from_one_that_gets_on(tmp_path, loop, polls):
+def test_a_loop_that_only_waits_is_distinguished_from_one_that_gets_on(tmp_path, loop, polls):
     (tmp_path / "train.py").write_text(loop)
     assert is_polling(str(tmp_path / "train.py"), 2) == polls
 

@@ -20,8 +20,8 @@ _INSTRUCTIONS = (
 Answer = dict[str, Any]
 Script = Annotated[str | None, Field(description="Path of the training script, notebook or config. It is never run.")]
 Model = Annotated[str | None, Field(description="The model's hub id, or a folder with its config.json.")]
-Gpu = Annotated[str | None, Field(description="The card, such as T4 or A100 80GB.")]
-GpuMemory = Annotated[str | None, Field(description="The card's memory, such as 24GiB.")]
+Gpu = Annotated[str | None, Field(description="The GPU, such as T4 or A100 80GB.")]
+GpuMemory = Annotated[str | None, Field(description="The GPU's memory, such as 24GiB.")]
 Download = Annotated[bool, Field(description="Fetch the model's config and tokenizer, never its weights.")]
 
 
@@ -93,7 +93,7 @@ async def rehearse(
     against: Annotated[str | None, Field(description="Path of a log or case: say whether its failure is met.")] = None,
     gpu: Gpu = None,
     gpu_memory: GpuMemory = None,
-    gpus: Annotated[int | None, Field(description="The number of cards that the job is told of.")] = None,
+    gpus: Annotated[int | None, Field(description="The number of GPUs that the job sees.")] = None,
     download: Annotated[bool, Field(description="Fetch the configs, tokenizers and data that it names.")] = False,
 ) -> Answer:
     """Run the user's own training command briefly, with no GPU and no weights, where it can change no file."""

@@ -1,4 +1,4 @@
-"""Reading YAML that people wrote, and holding it against a JSON Schema."""
+"""Reading YAML that people wrote, and validating it against a JSON Schema."""
 
 import re
 from typing import TYPE_CHECKING, Any
@@ -41,9 +41,9 @@ def load_yaml(text: str, name: str) -> Any:
         raise
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{name}:{line} is not valid YAML ({error.problem}); mend that line") from None
+        raise InputError(f"{name}:{line} is not valid YAML ({error.problem}); fix that line") from None
     except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{name} is not valid YAML ({str(error).splitlines()[0]}); mend the file") from None
+        raise InputError(f"{name} is not valid YAML ({str(error).splitlines()[0]}); fix the file") from None
 
 
 def _check_events(text: str, name: str) -> None:

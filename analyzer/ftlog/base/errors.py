@@ -1,4 +1,4 @@
-"""The errors that a user can mend. Each message is one line that names the cause and the way out."""
+"""The errors that a user can fix. Each message is one line that names the cause and what to do."""
 
 
 class InputError(ValueError):

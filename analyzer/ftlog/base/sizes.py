@@ -22,7 +22,7 @@ class Size:
 
 
 def parse_size(text: str) -> Size | None:
-    """Read "7.72 GiB". GB counts as GiB, which is what card makers and torch mean by it."""
+    """Read "7.72 GiB". GB counts as GiB, which is what GPU makers and torch mean by it."""
     parts = _PARTS.fullmatch(text)
     if not parts or len(parts[1]) > 30:
         return None

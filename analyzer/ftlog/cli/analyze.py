@@ -77,7 +77,9 @@ def analyze(
         and script.suffix == ".ipynb"
     ):
         logs, script = (str(script),), None  # the failure to test is in its saved outputs
-    notes = [*(relay.notes if relay else ()), *([INTERRUPTED] if streams.interrupted else [])]
+    notes = list(relay.notes) if relay else []
+    if streams.interrupted:
+        notes.append(INTERRUPTED)
     report = replace(report, notes=(*report.notes, *notes))
     case = case and place_for(case)
     deliver(report, output_format, output, case, repro_hint(report, logs, script, model, case), after_job=tee)
@@ -104,6 +106,8 @@ def _rebuilding(
     if len(logs) != 1 or logs[0] == "-":
         return "add --case case.yaml, then run ftlog repro case.yaml"
     words: list[str | Path] = [Path(logs[0])]
-    words += ["--script", script] if script else []
-    words += ["--model", model] if model else []
+    if script:
+        words += ["--script", script]
+    if model:
+        words += ["--model", model]
     return shell_command("ftlog", "repro", *words)

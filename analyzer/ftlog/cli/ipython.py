@@ -47,7 +47,7 @@ def _diagnosis(error: Exception, history: list[str], current: str) -> str:
     log.name = "traceback"
     script = ScriptText(_CELLS, [text for _, _, text in lines])
     report = diagnose(read_logs([log], built_in().scanner)[0], built_in(), script)
-    # A slip in a cell needs no second telling, but an error from deep inside a library does.
+    # A typo in a cell needs no diagnosis, but an error from deep inside a library does.
     is_a_slip = all(
         not owner_of(frame.filename.replace("\\", "/")) for frame in traceback.extract_tb(error.__traceback__)[-1:]
     )

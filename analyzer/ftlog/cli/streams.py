@@ -21,7 +21,7 @@ from ftlog.job.relay import Relay
 from ftlog.job.sidecar import FATAL_SIGNALS
 
 _LONG_FILE_BYTES = 256 << 20
-# Ctrl-C reaches the job too, and its last words are worth a short wait.
+# Ctrl-C reaches the job too, and its last output is worth a short wait.
 _QUIET_SECONDS, _MOST_SECONDS = 1, 10
 INTERRUPTED = "Interrupted: this is the diagnosis of what had been read so far."
 
@@ -85,7 +85,7 @@ class Streams:
 
     def _start_relay(self, target: int | None) -> Relay:
         self.relay = Relay("<stdin>", {sys.stdin.fileno(): target}, ends_with_reader=True)
-        # Output flows before the line above has ended, so a signal may have come with no relay to tell.
+        # Output flows before the line above has ended, so a signal may have come before there was a relay.
         if self._reads_on:
             self.relay.ends_with_reader = False
         if self.interrupted:

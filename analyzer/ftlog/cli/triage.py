@@ -59,11 +59,19 @@ def triage(
             for verdict in verdicts:
                 summary.add(verdict)
             advance(len(verdicts))
-    show_json(summary.to_dict()) if output_format == "json" else show(render_summary(summary.to_dict()))
+    if output_format == "json":
+        show_json(summary.to_dict())
+    else:
+        show(render_summary(summary.to_dict()))
     failed, unreadable = summary.counts["failed"], summary.counts["unreadable"]
     if unreadable == len(runs):
         sys.exit(2)
-    sys.exit(0 if exit_zero else 1 if failed else 2 if unreadable else 0)  # what was not read may have failed
+    if exit_zero:
+        return
+    if failed:
+        sys.exit(1)
+    if unreadable:  # what was not read may have failed
+        sys.exit(2)
 
 
 @contextmanager

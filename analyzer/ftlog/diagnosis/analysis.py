@@ -1,4 +1,4 @@
-"""The way through: logs and a script in, a report out."""
+"""The whole analysis: logs and a script in, a report out."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -143,9 +143,9 @@ def _to_paste(cause: Finding, root: Incident | None, library: Library, settings:
     is_a_guess = cause.confidence == "low" and root and root.traceback and not root.stage
     if not (is_a_guess or library.find(cause.class_id).is_worth_reporting):
         return ""
-    from ftlog.diagnosis.handover import handover
+    from ftlog.diagnosis.issue_text import issue_text
 
-    return handover(cause, root.traceback if root else None, settings)
+    return issue_text(cause, root.traceback if root else None, settings)
 
 
 def foresee(library: Library, scene: Scene) -> list[Finding]:

@@ -116,7 +116,8 @@ def dialect_of(
         form, options = _TOOLS[tool]
         return Dialect(_FLAGS if has_parser and form == _YAML and not has_config else form, options, tool)
     # A script of one's own takes the flags that it was seen to take, under its own spelling.
-    text += "\n".join(script.lines) if script else ""
+    if script:
+        text += "\n".join(script.lines)
     spelled = {name: dashed if f"--{(dashed := name.replace('_', '-'))}" in text else name for name in given}
     own = {key_of_option(name) or name: f"{spelling}={{}}" for name, spelling in sorted(spelled.items())}
     names = (*_ARGUMENTS, "max_length", "attn_implementation", "torch_dtype")

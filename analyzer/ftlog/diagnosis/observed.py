@@ -1,4 +1,4 @@
-"""The `failure` section of a case: what was seen, for a reproduction to be held against."""
+"""The `failure` section of a case: what was seen, for a reproduction to be compared with."""
 
 import re
 from collections.abc import Sequence

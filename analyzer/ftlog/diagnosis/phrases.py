@@ -12,7 +12,7 @@ from typing import Any
 import regex
 
 MATCH_SECONDS = 0.25
-_TELLING_CHARS = 20
+_DISTINCTIVE_CHARS = 20
 _PLACEHOLDER = re.compile(r"\{(\w*)(?::((?:[^{}]|\{[\d,]+\})+))?\}")
 _QUOTES = re.compile("[`'\"]+")
 _BREAKS = re.compile(r"""\{\w*(?::(?:[^{}]|\{[\d,]+\})+)?\}|[`'"]""")
@@ -50,7 +50,7 @@ class Phrase:
     def begins_at_end_of(self, folded: str) -> bool:
         """Whether a text breaks off in this phrase, and far enough in to be no chance."""
         fixed = fold(_PLACEHOLDER.split(self.source)[0])
-        start = folded.rfind(fixed[:_TELLING_CHARS]) if len(fixed) > _TELLING_CHARS else -1
+        start = folded.rfind(fixed[:_DISTINCTIVE_CHARS]) if len(fixed) > _DISTINCTIVE_CHARS else -1
         return start >= 0 and fixed.startswith(folded[start:])
 
 

@@ -55,7 +55,7 @@ def explain(
 
 
 def _by_log(incidents: Sequence[Incident]) -> dict[int, list[Incident]]:
-    """By the transcript's id. With thousands of rank files, no incident can be held against all others."""
+    """By the transcript's id. With thousands of rank files, no incident can be compared with all others."""
     groups: dict[int, list[Incident]] = {}
     for incident in incidents:
         groups.setdefault(id(incident.transcript), []).append(incident)
@@ -124,9 +124,9 @@ def _was_started_again(incident: Incident, incidents: Sequence[Incident]) -> boo
 
 def _root(live: Sequence[Incident]) -> Incident:
     # A traceback that breaks off says less than any recognised line, even a late one such as a timeout.
-    telling = [each for each in live if each.ranked or (each.traceback and each.traceback.exception)]
-    if any(each.stage < len(STAGES) - 1 for each in telling):
-        live = telling
+    informative = [each for each in live if each.ranked or (each.traceback and each.traceback.exception)]
+    if any(each.stage < len(STAGES) - 1 for each in informative):
+        live = informative
     by_log = _by_log(live)
     root = min(live, key=lambda each: (each.stage, _weakness(each, by_log[id(each.transcript)]), each.first.position))
     if root.ranked and root.ranked[0].rule.is_general:

@@ -1,4 +1,4 @@
-"""What a rule gets to look at."""
+"""The input of a rule: one error, with the log, the settings and the script of its run."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -82,7 +82,7 @@ class Scene:
     outer_frames: tuple[Frame, ...] = ()
     # The log ends within this message, perhaps in mid-sentence.
     ends_log: bool = False
-    # The batch size and the number of cards that a search for a fix is trying.
+    # The batch size and the number of GPUs that a search for a fix is trying.
     trial_batch: int | None = None
     trial_cards: int | None = None
 

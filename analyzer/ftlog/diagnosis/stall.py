@@ -1,4 +1,4 @@
-"""Tells a hang from a long silent step, by where the ranks of a job stand when nothing has moved."""
+"""Distinguishes a hang from a long silent step, by where the ranks of a job stand when nothing has moved."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -79,7 +79,7 @@ def judge(standings: Sequence[Standing], around: Surroundings) -> Stall:
     is_all_seen = unseen <= set(around.own_ranks)
     if still and still.is_mismatch and not any(each.goes_on for each in standings if each.rank in still.waiting):
         return Stall("deadlock", str(still), evidence, notes, True)
-    # A rank that waits for a card spins, so only the others' being busy says anything.
+    # A rank that waits for a GPU spins, so only the others' being busy says anything.
     free = [each for each in standings if not _waits(each, still)]
     if not free:
         if not unseen and not still and len({_collective(each.stack) for each in standings} - _PAIRED) > 1:
@@ -173,7 +173,7 @@ def _is_in(standing: Standing, package: str) -> bool:
 
 
 def _evidence(standings: Sequence[Standing], has_ranks: bool) -> tuple[Evidence, ...]:
-    """Ranks that stand alike are told together, and the odd ones first."""
+    """Ranks in the same place are listed together, and the odd ones first."""
     alike: dict[tuple[tuple[Frame, ...], str], list[Standing]] = {}
     for each in standings:
         call = each.record.calls[-1] if each.record else None
@@ -185,7 +185,8 @@ def _evidence(standings: Sequence[Standing], has_ranks: bool) -> tuple[Evidence,
         evidence += _cited(stack, who, last)
         if _is_in(group[0], "torch.utils.data.dataloader"):
             fetching = [worker for worker in group[0].workers if any(frame.function == "fetch" for frame in worker)]
-            evidence += _cited(fetching[0], "its DataLoader worker", "")[:1] if fetching else []
+            if fetching:
+                evidence += _cited(fetching[0], "its DataLoader worker", "")[:1]
     return tuple(evidence)
 
 

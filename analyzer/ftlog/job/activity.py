@@ -1,4 +1,4 @@
-"""Signs of work in a job that show from outside, and so also in a process that the probe cannot speak for."""
+"""Signs of work in a job that show from outside, and so also in a process that has no probe."""
 
 import os
 import shutil

@@ -32,7 +32,7 @@ class FollowedFile:
             return self._size() - sum(map(len, self._own))
 
     def add_own(self, data: bytes) -> None:
-        """Writes words of ftlog's, which must not be read back as the job's."""
+        """Writes a message of ftlog's, which must not be read back as the job's."""
         with self._lock, suppress(OSError):
             before = self._size()
             write_all(self.stream, data)
@@ -49,7 +49,7 @@ class FollowedFile:
         yield from self._pieces(end, by_lines)
 
     def is_cut_short(self) -> bool:
-        """Whether what the job printed stops where the room did."""
+        """Whether what the job printed stops where the disk or the size limit was full."""
         return self.size() > self._start and self.is_full()
 
     def is_full(self) -> bool:

@@ -12,7 +12,7 @@ from ftlog.job.relay import Relay
 from ftlog.report.stderr import show_on_stderr
 
 _POLL_SECONDS = 0.05
-# The job's last words may still be on their way through a child, such as a `tee`. A pipe shows its end; a file does not.
+# The job's last output may still be on its way through a child, such as a `tee`. A pipe shows its end; a file does not.
 _PIPE_SECONDS, _FILE_SECONDS = 1, 0.5
 
 

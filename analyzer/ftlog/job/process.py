@@ -119,5 +119,6 @@ def _start_sidecar(job: int, routes: dict[int, int], command: Sequence[str]) -> 
         for copy in copies.values():
             os.close(copy)
     assert process.stdin
-    faulthandler.enable(process.stdin)  # so that the sidecar tells a crash of ftlog from SIGKILL, and spares the job
+    # So that the sidecar distinguishes a crash of ftlog from SIGKILL, and spares the job.
+    faulthandler.enable(process.stdin)
     return process

@@ -35,7 +35,8 @@ def marked_with(variable: str, value: str) -> list[psutil.Process]:
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
-            found += [process] if process.environ().get(variable) == value else []
+            if process.environ().get(variable) == value:
+                found.append(process)
     return found
 
 
@@ -43,5 +44,6 @@ def _living(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
     found = []
     for process in processes:
         with suppress(psutil.Error):
-            found += [process] if process.is_running() and process.status() != psutil.STATUS_ZOMBIE else []
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
     return found

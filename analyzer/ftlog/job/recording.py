@@ -28,8 +28,8 @@ _MOST_ROWS = 32
 _MOST_PLACES = 10_000
 _MEMORY_WORDS = {
     "failure.peak_ram": "{} of RAM at most",
-    "failure.peak_allocated": "{} on the card at most",
-    "failure.last_allocated": "{} on the card at the end",
+    "failure.peak_allocated": "{} on the GPU at most",
+    "failure.last_allocated": "{} on the GPU at the end",
 }
 UNSEEN = (
     "ftlog could not see into the job. That needs Python 3.10 or later, without -I or -S, and PYTHONPATH passed on."
@@ -54,7 +54,7 @@ class Recording:
             self._private.mkdir(0o700)
             self.folder = ProbeFolder(self._private)
             self.variables = self.folder.configure(Config(record=True, stall=watches_stalls))
-            (self._private / GITIGNORE).write_text("*\n")  # the batches must not be committed by a slip
+            (self._private / GITIGNORE).write_text("*\n")  # the batches must not be committed by mistake
             self._write_case(Settings())
         except OSError:
             self.cancel()

@@ -1,6 +1,6 @@
 """Passes a running job's output on at once, and hands a copy to the analysis.
 
-The copying happens in threads of its own, so nothing that befalls the analysis can stop it.
+The copying happens in threads of its own, so no failure of the analysis can stop it.
 """
 
 import errno
@@ -132,7 +132,8 @@ class Relay:
                 if is_late:
                     return
             elif data := read_some(source):
-                late_bytes += len(data) if is_late else 0
+                if is_late:
+                    late_bytes += len(data)
                 yield data
             else:
                 self._unclosed.remove(source)
@@ -147,7 +148,7 @@ class Relay:
                 self.write_error = os.strerror(error.errno)
             if isinstance(error, BrokenPipeError) and not self.lost_reader:
                 self.lost_reader = True
-                time.sleep(3 * _POLL_SECONDS)  # if a signal ended the reader, our handler must have its say first
+                time.sleep(3 * _POLL_SECONDS)  # if a signal ended the reader, our handler must run first
         return not (self.lost_reader and self.ends_with_reader)
 
     def _keep(self, data: bytes, may_drop: bool) -> None:

@@ -1,7 +1,8 @@
 """Gets each signal to the job exactly once.
 
 The job stays in ftlog's process group, so a signal from the terminal, to the group or to every process of a container
-reaches it directly. No system call tells those from a signal to ftlog's pid alone, but the sidecar gets only the former.
+reaches it directly. No system call distinguishes those from a signal to ftlog's pid alone, but only they also reach
+the sidecar.
 """
 
 import os
@@ -25,7 +26,7 @@ _MEMORY_SECONDS = 1
 
 
 class Forwarder:
-    """From its making on, no signal in FATAL_SIGNALS ends ftlog. Make it before the job, so that none is lost."""
+    """Once it exists, no signal in FATAL_SIGNALS ends ftlog. Make it before the job, so that none is lost."""
 
     def __init__(self) -> None:
         self.asked_to_stop = threading.Event()

@@ -168,7 +168,8 @@ class StallWatch:
         is_due = left <= 0
         if _is_news(stall, self._current):
             headline = f"ftlog: nothing has moved for {quiet:,.0f} s. {_HEADLINES[stall.kind]}: {stall.summary}."
-            self._say(render_standing(headline, stall.evidence, (*stall.notes, *([] if is_due else [_outlook(left)]))))
+            notes = stall.notes if is_due else (*stall.notes, _outlook(left))
+            self._say(render_standing(headline, stall.evidence, notes))
             self._notes.append(f"Nothing moved for {quiet:,.0f} s or more: {stall.summary}.")
         self._current = stall
         if is_due and (pid := self._job.pid):
@@ -184,7 +185,7 @@ class StallWatch:
 
 
 def _is_news(stall: Stall, last: Stall | None) -> bool:
-    """A job that works is somewhere else at each look, and need not be told so."""
+    """A job that works is somewhere else at each look, which is not worth a message."""
     return not last or last.kind != stall.kind or (last.summary != stall.summary and stall.kind != "unclear")
 
 

@@ -17,10 +17,10 @@ These sections take any key of their library. ftlog's rules read those that are 
 | Section | Takes the keys of | Among them |
 |---|---|---|"""
 _FAULTS = """
-## Acted-out faults
+## Injected faults
 
-These tell the rebuilt run to act out a fault in code that it does not have, such as your own loss. A failure that needs
-one is `plausible` at best.
+These inject a fault into the rebuilt run, in place of code that it does not have, such as your own loss. A failure
+that needs one is `plausible` at best.
 """
 
 
@@ -29,7 +29,8 @@ def render_keys() -> str:
     lines = [_INTRODUCTION, *_table(described), _LIBRARIES_OWN]
     for section, library in SECTIONS.items():
         names = [key.rpartition(".")[2] for key in FACTS if key not in described and key.rpartition(".")[0] == section]
-        lines += [f"| `{section}` | {library} | {', '.join(f'`{name}`' for name in sorted(names))} |"] if names else []
+        if names:
+            lines.append(f"| `{section}` | {library} | {', '.join(f'`{name}`' for name in sorted(names))} |")
     return "\n".join([*lines, _FAULTS, *_table(FAULTS)])
 
 

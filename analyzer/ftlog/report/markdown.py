@@ -14,7 +14,8 @@ def render(report: Report) -> str:
     blocks += map(_plain, report.notes)
     others = [each for each in report.findings if each.role in LABELS]
     blocks.append("\n".join(f"- **{LABELS[each.role]}** `{each.class_id}`: {_plain(each.summary)}" for each in others))
-    blocks += ["**To paste into an issue or a chat:**", _fenced(report.to_paste, "text")] if report.to_paste else []
+    if report.to_paste:
+        blocks += ["**To paste into an issue or a chat:**", _fenced(report.to_paste, "text")]
     return "\n\n".join(filter(None, blocks))
 
 

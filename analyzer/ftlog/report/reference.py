@@ -13,6 +13,7 @@ _SLOT = re.compile(r"\{([a-z_][\w.]*)(?:\|([^{}]*))?\}")
 
 def describe(rule: Rule) -> dict[str, Any]:
     example = rule.examples[0]
+    shown = (example.script or "") if example.role == "latent" else example.log
     fixes = {
         fix.id: {
             "id": fix.id,
@@ -26,7 +27,7 @@ def describe(rule: Rule) -> dict[str, Any]:
         "class": rule.class_id,
         "title": rule.title,
         "explanation": " ".join(rule.explanation.split()),
-        "example": (example.script or "" if example.role == "latent" else example.log).strip(),
+        "example": shown.strip(),
         "deciding_check": _unfilled(rule.decide),
         "fixes": list(fixes.values()),
         "does_not_help": list(rule.does_not_help),
@@ -70,7 +71,8 @@ def render_reference(library: Library) -> str:
         lines += ["", f"## {family}"]
         for about in map(describe, rules):
             tested = " `ftlog repro` can test it." if about["reproducible"] else ""
-            tested += " `ftlog rehearse` looks for it." if library.rules[about["class"]].observed else ""
+            if library.rules[about["class"]].observed:
+                tested += " `ftlog rehearse` looks for it."
             lines += [
                 "",
                 f"### {about['class']}",
@@ -78,7 +80,8 @@ def render_reference(library: Library) -> str:
                 f"*{_prose(about['title'])}.* {_prose(about['explanation'])}{tested}",
                 "",
             ]
-            lines += [f"- Check: {_prose(about['deciding_check'])}"] if about["deciding_check"] else []
+            if about["deciding_check"]:
+                lines.append(f"- Check: {_prose(about['deciding_check'])}")
             for fix in about["fixes"]:
                 code = f" `{'; '.join(fix['code'].splitlines())}`" if fix["code"] else ""
                 lines.append(f"- Fix: {_prose(fix['summary'])}{code} Cost: {_prose(fix['cost'])}")

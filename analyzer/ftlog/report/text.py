@@ -115,6 +115,6 @@ def guesses(report: Report) -> str:
     cause = report.cause
     rules = map(built_in().rules.get, (cause.class_id, *cause.alternatives) if cause else ())
     if not any(rule.experiment.rests_on or rule.experiment.phases for rule in rules if rule):
-        return ""  # neither the model nor the card bears on this cause
+        return ""  # neither the model nor the GPU bears on this cause
     keys = [key for key in ("model.name", "gpu.name", "gpu.memory") if key in settings and not settings.is_fact(key)]
     return ", ".join(f"{key} = {settings.get(key)}" for key in keys)

@@ -69,7 +69,7 @@ SECTIONS = {
     "failure": "what a rule takes from the log",
 }
 
-# What is true of a run, as a log, a script or a person can tell it.
+# What is true of a run, as a log, a script or a person states it.
 FACTS = {
     "model.name": Key(_TEXT, "A hub id or a folder"),
     "model.task": Key(_one_of(*_TASKS), "What the model is loaded for"),
@@ -115,7 +115,7 @@ FACTS = {
     "lora.attached": Key(_ANY, "`false` if the config is never used; `unwrapped` if the Trainer gets the bare model"),
     **_theirs("lora", _NUMBER, "lora_alpha lora_dropout"),
     **_theirs("lora", _ANY, "target_modules task_type inference_mode modules_to_save use_dora use_rslora"),
-    "training.per_device_train_batch_size": Key(_COUNT, "Rows in a batch, on each card"),
+    "training.per_device_train_batch_size": Key(_COUNT, "Rows in a batch, on each GPU"),
     "training.per_device_eval_batch_size": Key(_COUNT, "The same in evaluation"),
     "training.gradient_accumulation_steps": Key(_COUNT, "Batches in a step"),
     **_theirs(
@@ -186,10 +186,10 @@ FACTS = {
     "data.chat": Key(_FLAG, "A chat template is applied"),
     "data.train_examples": Key(_INDEX, "Rows to train on"),
     "data.eval_examples": Key(_INDEX, "Rows to evaluate on"),
-    "gpu.name": Key(_TEXT, "The card"),
+    "gpu.name": Key(_TEXT, "The GPU"),
     "gpu.memory": Key(_SIZE, "Its memory, such as `16 GiB`"),
     "gpu.capability": Key(_NUMBER, "Its compute capability"),
-    "gpu.count": Key(_INDEX, "Cards under DDP, FSDP or DeepSpeed, or 0 if torch sees none"),
+    "gpu.count": Key(_INDEX, "GPUs under DDP, FSDP or DeepSpeed, or 0 if torch sees none"),
     "environment.platform": Key(_VERSION, "`linux`, `windows` or `wsl`"),
     "environment.python": Key(_VERSION, "Its version, which rules out releases that need a later one"),
     "environment.default_device": Key(_VERSION, "`cuda` after `torch.set_default_device`"),
@@ -208,11 +208,11 @@ FACTS = {
     "failure.allocated": Key(_SIZE, "The memory that was in use"),
     "failure.free": Key(_SIZE, "The memory that was free"),
     "failure.peak_ram": Key(_SIZE, "From a recording: the most RAM that one process had"),
-    "failure.peak_allocated": Key(_SIZE, "From a recording: the most memory in tensors on one card"),
-    "failure.last_allocated": Key(_SIZE, "From a recording: the memory in tensors on that card at the end"),
+    "failure.peak_allocated": Key(_SIZE, "From a recording: the most memory in tensors on one GPU"),
+    "failure.last_allocated": Key(_SIZE, "From a recording: the memory in tensors on that GPU at the end"),
 }  # fmt: skip
 
-# Orders to the rebuilt run to act out a fault in code that it does not have. They prove nothing about that code.
+# Faults to inject into the rebuilt run, in place of code that it does not have. They prove nothing about that code.
 FAULTS = {
     "model.head_dtype": Key(_TEXT, "Cast the head alone"),
     "model.empty_weights": Key(_FLAG, "Leave the weights on the meta device"),

@@ -8,7 +8,7 @@ from ftlog.run.keys import FAULTS
 
 # Weakest first. What a run printed about itself outranks what its script seems to say.
 OriginKind = Literal[
-    "planted", "assumed", "mentioned", "default", "table", "model config", "script", "case", "log", "given", "seen"
+    "injected", "assumed", "mentioned", "default", "table", "model config", "script", "case", "log", "given", "seen"
 ]
 _STRENGTH = get_args(OriginKind)
 
@@ -25,7 +25,7 @@ class Origin:
 
     @property
     def is_assumption(self) -> bool:
-        return self.kind in ("planted", "assumed", "mentioned")
+        return self.kind in ("injected", "assumed", "mentioned")
 
     def __str__(self) -> str:
         place = f"{self.source}:{self.line}" if self.line else self.source
@@ -112,7 +112,7 @@ class Settings:
             self.put(key, value, origin)
 
     def put(self, key: str, value: Any, origin: Origin) -> None:
-        self._entries[key] = Setting(value, replace(origin, kind="planted") if key in FAULTS else origin)
+        self._entries[key] = Setting(value, replace(origin, kind="injected") if key in FAULTS else origin)
         self.unresolved.pop(key, None)
 
     def doubt_all_but(self, certain: "Settings") -> None:

@@ -29,12 +29,13 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
-        for cycle in self._unanswered:  # of several requests sent at once, uvicorn tells only the last
+        for cycle in self._unanswered:  # of several requests sent at once, uvicorn notifies only the last
             cycle.disconnected = True
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        self._header_bytes += len(data) if self._in_headers else 0
+        if self._in_headers:
+            self._header_bytes += len(data)
         super().data_received(data)
         if self._in_headers and self._header_bytes > _MOST_HEADER_BYTES:
             self._refuse(HTTPStatus(431), f"the headers are over {_MOST_HEADER_BYTES >> 10} KiB")

@@ -1,1 +1,1 @@
-"""Who tells us about a run: its log, its script and its config."""
+"""The sources of what is known about a run: its log, its script and its config."""

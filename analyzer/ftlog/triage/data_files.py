@@ -1,4 +1,4 @@
-"""Tells a run's logs from the predictions, data and checkpoints that lie beside them."""
+"""Separates a run's logs from the predictions, data and checkpoints that lie beside them."""
 
 import re
 from pathlib import Path
@@ -28,7 +28,7 @@ def could_be_log(path: Path) -> bool:
 
 
 def is_data(path: Path, folder: Path) -> bool:
-    """`folder` holds the runs. What cannot be told is read as a log, so that no crash goes unseen."""
+    """`folder` holds the runs. A file in doubt is read as a log, so that no crash goes unseen."""
     if not could_be_log(path):
         return True
     if not path.is_file():

@@ -23,7 +23,8 @@ class Summary:
     def add(self, verdict: Verdict) -> None:
         self.counts[verdict.status] += 1
         self._unreadable += [{"path": path, "error": error} for path, error in verdict.problems]
-        self._incomplete += [verdict.run] if verdict.status == "incomplete" else []
+        if verdict.status == "incomplete":
+            self._incomplete.append(verdict.run)
         if cause := verdict.cause:
             group = self._groups.setdefault(
                 verdict.fingerprint,

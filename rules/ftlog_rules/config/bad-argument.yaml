@@ -198,7 +198,7 @@ signs:
     printed_by: transformers
     score: 84
     summary: this model has no gradient checkpointing
-  - message: &cards Total available GPUs {have:[\d.]+} is less than total desired GPUs {want:\d+}
+  - message: &gpus Total available GPUs {have:[\d.]+} is less than total desired GPUs {want:\d+}
     printed_by: verl
     score: 88
     summary: the config asks for {want} GPUs, and Ray sees {have}
@@ -230,7 +230,7 @@ fixes:
     cost: An upgrade may change other packages' versions.
   - id: mend-the-yaml
     when: {exception: *bad_yaml}
-    summary: Mend the line that the message points at. Indent with spaces, put one after each colon, and quote values that hold a colon.
+    summary: Fix the line that the message points at. Indent with spaces, put one after each colon, and quote values that hold a colon.
     cost: None.
   - id: another-output-folder
     when: {message: *occupied}
@@ -246,7 +246,7 @@ fixes:
     code: gradient_checkpointing=False
     cost: More memory.
   - id: count-the-cards
-    when: {message: *cards}
+    when: {message: *gpus}
     summary: Set trainer.n_gpus_per_node and trainer.nnodes to what `ray status` shows, or start the missing nodes.
     cost: None.
   - {id: follow-the-message, same_as: unknown/follow-the-message, when: {unless: [message: *text, message: *choice]}}

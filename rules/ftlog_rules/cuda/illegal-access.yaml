@@ -3,7 +3,7 @@ class: cuda.illegal-access
 title: a GPU kernel touched memory that it does not own, and the log does not show why
 explanation: |
   Kernels run behind the Python code, so the traceback usually shows a later operation. Usual causes are an extension
-  (flash-attn, bitsandbytes, Triton, a fused optimizer) given tensors on another card, an index that nothing checks,
+  (flash-attn, bitsandbytes, Triton, a fused optimizer) given tensors on another GPU, an index that nothing checks,
   and a tensor with more than 2^31 elements.
 signs:
   - message: [an illegal memory access was encountered, illegal memory access, cudaErrorIllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS]
@@ -29,7 +29,7 @@ fixes:
     code: CUDA_LAUNCH_BLOCKING=1 python train.py
     cost: A slower run while you look.
   - id: plain-kernels
-    summary: Try one visible card, a smaller batch, attn_implementation="eager" and no torch.compile, one change at a time.
+    summary: Try one visible GPU, a smaller batch, attn_implementation="eager" and no torch.compile, one change at a time.
     cost: Slower steps.
 does_not_help:
   - Catching the error and going on. The CUDA context stays broken until the process restarts.

@@ -2,7 +2,7 @@ version: 1
 class: cuda.unknown-error
 title: CUDA reports an unknown error, and the log does not show why
 explanation: |
-  The driver failed without saying why. The usual causes are a full card under WSL or Windows, a driver that was
+  The driver failed without saying why. The usual causes are a full GPU under WSL or Windows, a driver that was
   updated or suspended under the running system, and failing hardware.
 signs:
   - message: ["CUDA error: unknown error", "CUDA driver error: unknown error", CUDA unknown error,
@@ -23,7 +23,7 @@ decide: Run nvidia-smi and `python -c "import torch; torch.ones(1).cuda()"`. If 
 fixes:
   - id: shorter-kernels
     when: {message: *too_slow}
-    summary: Train on a card that drives no display, or shorten the kernels with a smaller batch.
+    summary: Train on a GPU that drives no display, or shorten the kernels with a smaller batch.
     cost: Slower steps with a smaller batch.
   - id: restart-driver
     summary: If even a small tensor fails, reboot, and look for Xid lines in dmesg.

@@ -72,7 +72,7 @@ fixes:
   - id: alternate-turns
     when: {message: *order}
     summary: Merge consecutive turns of one role, and start with the user.
-    cost: Conversations that cannot be mended must be dropped.
+    cost: Conversations that cannot be repaired must be dropped.
   - id: keep-template
     when: {message: *twice}
     summary: Remove the call to setup_chat_format, and use the model's own template.

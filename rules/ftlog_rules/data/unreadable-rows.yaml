@@ -60,7 +60,7 @@ fixes:
     cost: None.
   - id: one-schema
     when: {unless: {message: *lengths}}
-    summary: Mend the row or file that differs, or state the types.
+    summary: Fix the row or file that differs, or state the types.
     code: load_dataset(..., features=Features(...))
     cost: A pass over the data.
 does_not_help:

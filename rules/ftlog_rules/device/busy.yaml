@@ -2,29 +2,29 @@ version: 1
 class: device.busy
 title: the GPU refuses another process
 explanation: |
-  In exclusive compute mode a card serves one process. A leftover process, another job, or a second rank of this job
-  then gets "busy or unavailable". A card that has faulted gives the same message.
+  In exclusive compute mode a GPU serves one process. A leftover process, another job, or a second rank of this job
+  then gets "busy or unavailable". A GPU that has faulted gives the same message.
 signs:
   - message: [CUDA-capable device(s) is/are busy or unavailable, all CUDA-capable devices are busy or unavailable, cudaErrorDevicesUnavailable, CUDA_ERROR_DEVICE_UNAVAILABLE]
     printed_by: [CUDA, torch]
     score: 72
-    summary: the card is busy, probably held by another process in exclusive mode
+    summary: the GPU is busy, probably held by another process in exclusive mode
   - message: exclusive-thread device already in use by a different thread
     printed_by: CUDA
     score: 84
-decide: Run nvidia-smi on that node, and read the card's compute mode and its processes. If it has none, suspect the card.
+decide: Run nvidia-smi on that node, and read the GPU's compute mode and its processes. If it has none, suspect the GPU.
 fixes:
   - id: free-the-card
-    summary: End your own leftover processes, as listed by nvidia-smi. If there are none, or a scheduler gave you the card, resubmit on another node.
+    summary: End your own leftover processes, as listed by nvidia-smi. If there are none, or a scheduler gave you the GPU, resubmit on another node.
     cost: An ended process loses its unsaved work.
   - id: set-device-first
-    summary: With several ranks, choose each rank's card before anything touches CUDA, so that they do not all open card 0.
+    summary: With several ranks, choose each rank's GPU before anything touches CUDA, so that they do not all open GPU 0.
     code: torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     cost: None.
   - id: another-node
-    summary: If no process holds the card, run on another node and tell its administrator.
+    summary: If no process holds the GPU, run on another node and tell its administrator.
     cost: A wait in the queue.
-not_in_rehearsal: The job reached a real card of this machine, which says nothing of the one it will run on.
+not_in_rehearsal: The job reached a real GPU of this machine, which says nothing of the one it will run on.
 examples:
   - {log: "RuntimeError: CUDA error: CUDA-capable device(s) is/are busy or unavailable", confidence: medium, says: free-the-card}
   - log: "RuntimeError: CUDA error: all CUDA-capable devices are busy or unavailable"

@@ -3,7 +3,7 @@ class: device.data-parallel
 title: the model's code does not work under DataParallel
 explanation: |
   When one process sees several GPUs, Trainer wraps the model in nn.DataParallel. Its replicas list no parameters,
-  so next(self.parameters()) raises StopIteration. It also splits every input, returns one loss for each card, and
+  so next(self.parameters()) raises StopIteration. It also splits every input, returns one loss for each GPU, and
   hides the model's attributes behind .module.
 signs:
   - message: &refused "{trainer:\\w+} does not support `nn.DataParallel`"
@@ -37,7 +37,7 @@ signs:
     log: Was asked to gather along dimension 0
     printed_by: torch
     score: 82
-    says: DataParallel returns one loss for each card, so take loss.mean()
+    says: DataParallel returns one loss for each GPU, so take loss.mean()
   - exception: <cut-off>
     deepest: ["scatter_gather.py in gather_map"]
     printed_by: torch
@@ -61,7 +61,7 @@ fixes:
   - id: one-gpu
     summary: Let the process see one GPU.
     code: CUDA_VISIBLE_DEVICES=0 python train.py
-    cost: The other cards stay idle.
+    cost: The other GPUs stay idle.
 examples:
   - log: "ValueError: GRPOTrainer does not support `nn.DataParallel`, which `Trainer` uses when several GPUs are visible to a single process."
     confidence: high

@@ -4,7 +4,7 @@ title: a CUDA default device meets a random generator on the CPU
 explanation: |
   torch.set_default_device("cuda") and set_default_tensor_type also move the sampler's torch.randperm to the GPU,
   while its generator stays on the CPU. Trainer moves each batch to the GPU by itself, so the default device is
-  not needed. accelerate 1.5.0 mended its own sampler; a plain DataLoader with shuffle=True still fails.
+  not needed. accelerate 1.5.0 fixed its own sampler; a plain DataLoader with shuffle=True still fails.
 signs:
   - message: Expected a '{:cuda|mps|xpu}{:(?::\d+)?}' {:device type for generator|generator device} but found 'cpu'
     printed_by: torch
@@ -33,7 +33,7 @@ fixes:
   - id: upgrade-accelerate
     when: {frame: accelerate/data_loader.py}
     summary: Upgrade to accelerate 1.5.0 or later, whose sampler follows the default device.
-    cost: Mends Trainer's sampler only; a DataLoader of your own still fails.
+    cost: Fixes Trainer's sampler only; a DataLoader of your own still fails.
 does_not_help:
   - Moving the data or the model with .to(device) leaves the generator where it is.
   - A CUDA generator for the sampler moves the failure to pin_memory.

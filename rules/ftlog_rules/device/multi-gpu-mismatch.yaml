@@ -3,7 +3,7 @@ class: device.multi-gpu-mismatch
 title: one operation got tensors from two different GPUs
 explanation: |
   device_map="auto" spreads the layers over all visible GPUs. DataParallel and DDP expect a whole copy on each,
-  and code that was not written for a split model combines the last card's output with labels on the first.
+  and code that was not written for a split model combines the last GPU's output with labels on the first.
 signs:
   - message:
       - 'found at least two devices, {first:(?:cuda|xpu|npu):\d+} and {second:(?:cuda|xpu|npu):\d+}'
@@ -42,22 +42,22 @@ evidence:
 fixes:
   - id: upgrade-the-loss
     when: {raised_in: "loss_utils.py in fixed_cross_entropy: loss = loss / num_items_in_batch"}
-    summary: Upgrade transformers to 4.53 or later, whose loss moves the count of tokens to its own card.
+    summary: Upgrade transformers to 4.53 or later, whose loss moves the count of tokens to its own GPU.
     code: pip install -U "transformers>=4.53"
     cost: Some arguments in the script may have been renamed since.
   - id: one-gpu
-    summary: If the model fits on one card, let the process see only that one.
+    summary: If the model fits on one GPU, let the process see only that one.
     code: CUDA_VISIBLE_DEVICES=0 python train.py
-    cost: The other cards stay idle.
+    cost: The other GPUs stay idle.
   - id: one-copy-per-process
-    summary: To use all cards, launch with torchrun or accelerate, and load a whole copy in each process.
+    summary: To use all GPUs, launch with torchrun or accelerate, and load a whole copy in each process.
     code: 'device_map={"": PartialState().local_process_index}'
-    cost: The model must fit on each card. Otherwise use FSDP or ZeRO-3 without a device_map.
+    cost: The model must fit on each GPU. Otherwise use FSDP or ZeRO-3 without a device_map.
   - id: follow-the-logits
     when: {frame: [cross_entropy, nll_loss, in compute_loss]}
     summary: To keep the model split, move the labels and any weights to the device of the logits.
     code: labels = labels.to(logits.device)
-    cost: Only one card works at a time.
+    cost: Only one GPU works at a time.
 does_not_help:
   - Setting CUDA_VISIBLE_DEVICES after CUDA has started has no effect.
 examples:

@@ -3,7 +3,7 @@ class: device.ordinal
 title: the run asks for a GPU number that does not exist
 explanation: |
   A process numbers its visible GPUs from 0, whatever CUDA_VISIBLE_DEVICES lists. Either more processes were
-  launched than there are GPUs, or the script or a checkpoint names a card by its number on the machine.
+  launched than there are GPUs, or the script or a checkpoint names a GPU by its number on the machine.
 signs:
   - message: 'Attempting to deserialize object on CUDA device {wanted:\d+} but torch.cuda.device_count() is {count:[1-9]\d*}'
     printed_by: torch
@@ -46,7 +46,7 @@ fixes:
     summary: Launch no more processes on a node than it has visible GPUs (--nproc_per_node, --num_processes).
     cost: The global batch shrinks unless you raise gradient accumulation.
   - id: count-from-zero
-    summary: Number devices from 0. With CUDA_VISIBLE_DEVICES=3, that card is cuda:0.
+    summary: Number devices from 0. With CUDA_VISIBLE_DEVICES=3, that GPU is cuda:0.
     cost: None.
 examples:
   - log: "RuntimeError: CUDA error: invalid device ordinal"

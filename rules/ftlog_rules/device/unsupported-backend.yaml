@@ -3,7 +3,7 @@ class: device.unsupported-backend
 title: this accelerator's backend lacks an operation or a setting
 explanation: |
   Apple's MPS, Intel's XPU, Ascend's NPU and AMD's ROCm each implement a part of what CUDA does. Code that was
-  written on an NVIDIA card stops at the first operation, data type or option that is missing.
+  written on an NVIDIA GPU stops at the first operation, data type or option that is missing.
 signs:
   - message: &operator The operator '{operator:[\w:.]+}' is not {:(?:currently )?}implemented for the {backend:MPS|XPU} device
     printed_by: torch

@@ -90,7 +90,7 @@ fixes:
   - id: agree
     when: {message: *placed}
     summary: Load the model without device_map and low_cpu_mem_usage, or use ZeRO-2.
-    cost: ZeRO-2 keeps all weights on every card.
+    cost: ZeRO-2 keeps all weights on every GPU.
     remove: model.device_map
   - id: agree
     when: {message: *optimizer}

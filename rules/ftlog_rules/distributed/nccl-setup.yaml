@@ -2,7 +2,7 @@ version: 1
 class: distributed.nccl-setup
 title: NCCL cannot connect the ranks
 explanation: |
-  NCCL could not open or use a path between the cards. Usual causes are two ranks on one card, the wrong network
+  NCCL could not open or use a path between the GPUs. Usual causes are two ranks on one GPU, the wrong network
   interface, InfiniBand or peer-to-peer transfers that do not work on this host, and a torch build without NCCL.
   The exception is generic; the line after "Last error" or the first NCCL WARN gives the reason.
 signs:
@@ -26,7 +26,7 @@ signs:
   - message: &no_p2p ["support faster communication broadband via P2P or IB", 'Please set `NCCL_P2P_DISABLE="1"` and `NCCL_IB_DISABLE']
     printed_by: accelerate
     score: 92
-    summary: these cards cannot use peer-to-peer or InfiniBand transfers
+    summary: these GPUs cannot use peer-to-peer or InfiniBand transfers
   - message: &generic
       - "NCCL error{}{:unhandled system error|unhandled cuda error|internal error|invalid usage|invalid argument}"
       - "unhandled {:system|cuda} error (run with NCCL_DEBUG"
@@ -88,17 +88,17 @@ signs:
     stage: cascades
     printed_by: torch
     score: 52
-    says: a count of 0 usually means that the first exchange between the cards failed
+    says: a count of 0 usually means that the first exchange between the GPUs failed
   - message: &no_buffers ["Cuda failure {:(?:2 )?}'out of memory'", Failed to CUDA calloc]
     frame: &joining [main_process_first, init_process_group]
     printed_by: NCCL
     score: 70
     summary: NCCL could not allocate its buffers when the ranks first met
-    says: no batch has run yet, so training has not filled the card
+    says: no batch has run yet, so training has not filled the GPU
 evidence:
   - log: 'Duplicate GPU detected : rank {first:\d+} and rank {second:\d+} both on CUDA device'
     weight: 6
-    says: ranks {first} and {second} share one card
+    says: ranks {first} and {second} share one GPU
   - log: *network
     says: NCCL could not reach another node on the interface that it chose
 decide: Run again with NCCL_DEBUG=INFO and read the first NCCL WARN line of any rank.
@@ -106,13 +106,13 @@ fixes:
   - id: connect-ranks
     when: {message: *no_buffers, frame: *joining}
     summary: >-
-      Check in nvidia-smi that each rank's card is free. If so, it is NCCL's shared memory that fails, as under WSL 2 and
+      Check in nvidia-smi that each rank's GPU is free. If so, it is NCCL's shared memory that fails, as under WSL 2 and
       in some containers; turn that off.
     code: NCCL_CUMEM_HOST_ENABLE=0 NCCL_SHM_DISABLE=1
-    cost: Slower exchanges between the cards.
+    cost: Slower exchanges between the GPUs.
   - id: connect-ranks
     when: {log: *duplicate}
-    summary: Start no more processes than there are visible cards, and give each its own before the first collective.
+    summary: Start no more processes than there are visible GPUs, and give each its own before the first collective.
     code: torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     cost: None.
   - id: connect-ranks
@@ -125,7 +125,7 @@ fixes:
     when: {message: *no_p2p}
     summary: Turn both transports off before Python starts.
     code: NCCL_P2P_DISABLE=1 NCCL_IB_DISABLE=1
-    cost: None, since these cards have neither.
+    cost: None, since these GPUs have neither.
   - id: connect-ranks
     when: {log: [Failed to bind NVLink SHARP, "transport/nvls.cc{}NCCL WARN Cuda failure"]}
     summary: Turn NVLS off before Python starts, and have the node's Fabric Manager checked.
@@ -135,7 +135,7 @@ fixes:
     when: {log: ["Cuda failure{}peer access is not supported", "Cuda failure{}peer mapping resources exhausted"]}
     summary: Turn peer-to-peer transfers off before Python starts.
     code: NCCL_P2P_DISABLE=1
-    cost: The cards exchange gradients through host memory, which is slower.
+    cost: The GPUs exchange gradients through host memory, which is slower.
   - id: connect-ranks
     when: {log: "Call to ibv_{:reg_mr|create_cq|create_qp}{}Cannot allocate memory"}
     summary: Let the job lock memory for InfiniBand (docker needs --ulimit memlock=-1).
@@ -149,7 +149,7 @@ fixes:
     when: {log: [unhandled cuda error, ncclUnhandledCudaError], unless: {log: *network}}
     summary: >-
       A CUDA call failed inside NCCL. Read the first "Cuda failure" line of a run with NCCL_DEBUG=INFO; the usual ones
-      are a full card, a driver too old for this NCCL, and a path between the cards that NCCL_P2P_DISABLE=1 avoids.
+      are a full GPU, a driver too old for this NCCL, and a path between the GPUs that NCCL_P2P_DISABLE=1 avoids.
     code: NCCL_DEBUG=INFO
     cost: A longer log.
   - id: connect-ranks
@@ -160,7 +160,7 @@ does_not_help:
   - A longer timeout does not repair a connection that fails outright.
 examples:
   - confidence: high
-    says: ranks 1 and 0 share one card
+    says: ranks 1 and 0 share one GPU
     log: |
       torch.distributed.DistBackendError: NCCL error in: ../torch/csrc/distributed/c10d/NCCLUtils.hpp:275, invalid usage (run with NCCL_DEBUG=WARN for details), NCCL version 2.20.5
       ncclInvalidUsage: This usually reflects invalid usage of NCCL library.

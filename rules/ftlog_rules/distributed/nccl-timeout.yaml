@@ -5,7 +5,7 @@ stage: cascades
 explanation: |
   Every rank must make the same collective calls in the same order. The ranks that report the timeout are the ones
   that waited. The missing rank crashed, took another branch, ran out of batches, or was still busy with work of its
-  own, such as tokenizing or saving. A timeout on the very first collective can also be a blocked link between cards.
+  own, such as tokenizing or saving. A timeout on the very first collective can also be a blocked link between GPUs.
 signs:
   - line: Watchdog caught collective operation timeout
     check: collectives.absent_rank
@@ -102,7 +102,7 @@ evidence:
   - log: 'NumelIn={elements:\d\d+}, NumelOut'
     says: The call moves {elements} elements. If the ranks report different sizes or operations, their code paths have split.
   - log: "WorkNCCL(SeqNum=1,"
-    says: This was the group's first collective, so nothing shows that the cards can reach each other.
+    says: This was the group's first collective, so nothing shows that the GPUs can reach each other.
 decide: Run py-spy dump on every rank during the stall. The rank with a different stack is the cause.
 fixes:
   - id: finish-slow-work-first
@@ -114,7 +114,7 @@ fixes:
     set: {training.ddp_timeout: 7200}
   - id: test-without-p2p
     when: {log: "WorkNCCL(SeqNum=1,"}
-    summary: Try once without direct transfers between cards. If that runs, check the host's ACS and IOMMU settings.
+    summary: Try once without direct transfers between GPUs. If that runs, check the host's ACS and IOMMU settings.
     code: NCCL_P2P_DISABLE=1
     cost: Slower gradient exchange.
   - id: look-at-the-rank

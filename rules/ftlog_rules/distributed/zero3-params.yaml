@@ -46,10 +46,10 @@ fixes:
     when: {unless: [message: *order, raised_in: *mixed]}
     summary: Call the model through its DeepSpeed engine, and prepare a reference or reward model with DeepSpeed too. Gather a weight that you read yourself.
     code: "with deepspeed.zero.GatheredParameters(parameters): ..."
-    cost: The gathered weights take their full size on each card.
+    cost: The gathered weights take their full size on each GPU.
   - id: zero-stage-2
     summary: Use ZeRO stage 2, which keeps the weights whole.
-    cost: Each card holds all the weights.
+    cost: Each GPU holds all the weights.
 examples:
   - says: gather-first
     log: |

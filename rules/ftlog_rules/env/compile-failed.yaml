@@ -4,7 +4,7 @@ title: torch.compile or Triton cannot compile part of the model
 general: true
 explanation: |
   Compiling is an optimisation: the same model runs without it. It fails on code that it cannot trace, and on kernels
-  that need more than the card has. Unsloth compiles by itself, even when the script does not ask for it.
+  that need more than the GPU has. Unsloth compiles by itself, even when the script does not ask for it.
 signs:
   - exception: [BackendCompilerFailed, InductorError, InternalTorchDynamoError, FailOnRecompileLimitHit, LoweringException]
     printed_by: torch
@@ -18,14 +18,14 @@ signs:
   - message: &shared "out of resource: shared memory, Required: {needed:\\d+}, Hardware limit: {limit:\\d+}"
     printed_by: triton
     score: 88
-    summary: a Triton kernel needs {needed} bytes of shared memory, and this card has {limit}
+    summary: a Triton kernel needs {needed} bytes of shared memory, and this GPU has {limit}
 decide: Run a few steps without compiling. If the error stays, it is the model's own.
 fixes:
   - id: another-kernel
     when: {message: *shared}
     summary: >-
       Turn off the option that brings this kernel in (flex attention, Liger, a fused loss or torch.compile), or upgrade
-      its library for this card. The card's free memory has no bearing on it.
+      its library for this GPU. The GPU's free memory has no bearing on it.
     cost: A slower kernel, which may use more memory.
   - id: no-compiling
     when: {check: origin.under_a_patcher}

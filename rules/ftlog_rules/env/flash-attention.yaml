@@ -2,8 +2,8 @@ version: 1
 class: env.flash-attention
 title: FlashAttention was requested but cannot run here
 explanation: |
-  FlashAttention 2 is a separate package. It needs an Ampere or newer card, fp16 or bf16 inputs and a model
-  that supports it. torch's own sdpa attention runs on any card, but a few models, such as Gemma 2, cannot use it.
+  FlashAttention 2 is a separate package. It needs an Ampere or newer GPU, fp16 or bf16 inputs and a model
+  that supports it. torch's own sdpa attention runs on any GPU, but a few models, such as Gemma 2, cannot use it.
 signs:
   - message: &missing
       - the package flash_attn{}seems to be not installed
@@ -21,7 +21,7 @@ signs:
   - message: [FlashAttention only supports Ampere GPUs or newer, FlashAttention only supports Turing, "Expected is_sm{}to be true, but got false"]
     printed_by: [flash-attn, torch]
     score: 94
-    summary: this card is too old for FlashAttention
+    summary: this GPU is too old for FlashAttention
   - message: &dtype ["FlashAttention only support{:s?} fp16", FlashAttention on Ampere/Ada cards only supports]
     printed_by: flash-attn
     score: 94
@@ -68,7 +68,7 @@ signs:
     unless: {message: (too new)}
     printed_by: xformers
     score: 86
-    summary: xformers has no attention kernel for this card, dtype or build
+    summary: xformers has no attention kernel for this GPU, dtype or build
 foresee:
   - check: attention.sdpa_is_refused
     score: 85
@@ -79,7 +79,7 @@ fixes:
     when: {message: *xformers}
     summary: >-
       The message lists why each kernel was refused. If xformers was not built with CUDA, install the one built for your
-      torch, from torch's own index. If the card is too old for bfloat16, use float16. Or uninstall xformers.
+      torch, from torch's own index. If the GPU is too old for bfloat16, use float16. Or uninstall xformers.
     code: python -m xformers.info
     cost: pip may change torch.
   - id: half-precision
@@ -104,7 +104,7 @@ fixes:
     set: {model.attention: sdpa}
   - id: install-flash-attn
     when: {message: *missing}
-    summary: On an Ampere or newer card, install flash-attn after torch.
+    summary: On an Ampere or newer GPU, install flash-attn after torch.
     code: pip install flash-attn --no-build-isolation
     cost: Without a matching wheel the build can take an hour.
 not_in_rehearsal: The job needs flash-attn, which runs only on a GPU.

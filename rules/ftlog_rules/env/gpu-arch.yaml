@@ -1,8 +1,8 @@
 version: 1
 class: env.gpu-arch
-title: the installed build has no kernels for this card
+title: the installed build has no kernels for this GPU
 explanation: |
-  GPU code is compiled for a list of architectures. This card is newer or older than all of those in torch's
+  GPU code is compiled for a list of architectures. This GPU is newer or older than all of those in torch's
   build, or in that of the extension that made the call.
 signs:
   - message:
@@ -47,10 +47,10 @@ evidence:
 decide: Look for torch.cuda.get_device_capability() in torch.cuda.get_arch_list().
 fixes:
   - id: build-for-card
-    summary: Install a torch build that lists this card. RTX 50 and B200 cards need CUDA 12.8 builds or later; old cards need older builds.
+    summary: Install a torch build that lists this GPU. RTX 50 and B200 need CUDA 12.8 builds or later; old ones need older builds.
     cost: Compiled extensions have to be reinstalled to match.
   - id: rebuild-extension
-    summary: If the call comes from an extension, rebuild it with this card in TORCH_CUDA_ARCH_LIST.
+    summary: If the call comes from an extension, rebuild it with this GPU in TORCH_CUDA_ARCH_LIST.
     cost: The build time.
 does_not_help:
   - CUDA_LAUNCH_BLOCKING=1 and TORCH_USE_CUDA_DSA, which the message suggests, add no kernels.

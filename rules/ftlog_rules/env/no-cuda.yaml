@@ -3,7 +3,7 @@ class: env.no-cuda
 title: torch sees no GPU
 explanation: |
   The run asks for a GPU and torch has none to offer. Either the installed torch is a CPU-only build, or the
-  process cannot see a card: the job requested none, the container lacks it, or CUDA_VISIBLE_DEVICES hides it.
+  process cannot see a GPU: the job requested none, the container lacks it, or CUDA_VISIBLE_DEVICES hides it.
 signs:
   - message: &cpu_build
       - Torch not compiled with CUDA enabled
@@ -77,7 +77,7 @@ fixes:
     cost: None.
 does_not_help:
   - Installing the CUDA toolkit does not give a CPU-only torch CUDA support.
-not_in_rehearsal: The job asks for a GPU in a way that the pretended card does not answer.
+not_in_rehearsal: The job asks for a GPU in a way that the simulated one does not support.
 examples:
   - {log: "AssertionError: Torch not compiled with CUDA enabled", confidence: high, says: built without CUDA}
   - {log: "RuntimeError: No CUDA GPUs are available", confidence: high}

@@ -2,7 +2,7 @@ version: 1
 class: hardware.gpu-fault
 title: a GPU or its link failed
 explanation: |
-  The driver reports damaged memory, a broken NVLink or a card that no longer answers. The script is not at fault,
+  The driver reports damaged memory, a broken NVLink or a GPU that no longer answers. The script is not at fault,
   and the other ranks' NCCL errors follow from it. Xid 13, 31, 43 and 45 are not among these: programs cause them.
 signs:
   - message: &faults [uncorrectable ECC error, uncorrectable NVLink error, cudaErrorECCUncorrectable, CUDA_ERROR_ECC_UNCORRECTABLE,
@@ -36,10 +36,10 @@ signs:
 decide: On that node, read `dmesg -T | grep Xid` and `nvidia-smi -q -d ECC,ROW_REMAPPER`.
 fixes:
   - id: other-node
-    summary: Resume from the last checkpoint on another card or node.
+    summary: Resume from the last checkpoint on another GPU or node.
     cost: The steps since that checkpoint.
   - id: repair
-    summary: Have the card reset or the node rebooted. If the fault returns, check power and cooling, or replace the card.
+    summary: Have the GPU reset or the node rebooted. If the fault returns, check power and cooling, or replace the GPU.
     cost: The node's other jobs stop.
 does_not_help:
   - A longer NCCL timeout, or reinstalling torch.

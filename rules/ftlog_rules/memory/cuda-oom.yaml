@@ -3,7 +3,7 @@ class: memory.cuda-oom
 title: the GPU ran out of memory, and the log does not show in which phase
 general: true
 explanation: |
-  An allocation did not fit on the card. The remedy depends on the phase (loading, a training step, the optimizer,
+  An allocation did not fit on the GPU. The fix depends on the phase (loading, a training step, the optimizer,
   evaluation), which the traceback's deepest frames show.
 signs:
   - message: &out_of_memory
@@ -85,7 +85,7 @@ signs:
     score: 60
 evidence:
   - check: memory.request_exceeds_card
-    says: One tensor of {requested} is larger than the whole card ({capacity}), so freeing memory cannot help.
+    says: One tensor of {requested} is larger than the whole GPU ({capacity}), so freeing memory cannot help.
 decide: Analyze the whole traceback, with --script. Its deepest frames show the phase.
 fixes:
   - id: vllm-memory
@@ -94,13 +94,13 @@ fixes:
     cost: Longer rows are refused, or training has less memory.
   - id: vllm-memory
     when: {unless: {unless: [frame: *vllm, message: *share]}}
-    summary: Lower vLLM's share of the card, and its max_model_len or max_num_seqs. Or give vLLM cards of its own.
+    summary: Lower vLLM's share of the GPU, and its max_model_len or max_num_seqs. Or give vLLM GPUs of its own.
     code: vllm_gpu_memory_utilization=0.3
     cost: Slower sampling. The share must still hold the weights.
   - id: more-for-vllm
     when: {message: *no_cache}
-    summary: Give vLLM cards of its own, or spread it over more of them with tensor parallelism.
-    cost: More cards.
+    summary: Give vLLM GPUs of its own, or spread it over more of them with tensor parallelism.
+    cost: More GPUs.
   - {id: free-the-card, same_as: memory.other-process/free-the-card, when: {message: *share}}
   - id: save-in-shards
     when: {phase: save}
@@ -109,8 +109,8 @@ fixes:
   - id: before-any-batch
     when: {phase: [import, arguments, load, data, setup, restore], unless: [frame: *vllm, message: *no_cache, message: *share]}
     summary: >-
-      No batch has run, so its size is not to blame. Check in nvidia-smi that the card is free and that each rank has
-      its own; if so, the weights need quantizing, sharding or a larger card.
+      No batch has run, so its size is not to blame. Check in nvidia-smi that the GPU is free and that each rank has
+      its own; if so, the weights need quantizing, sharding or a larger GPU.
     cost: None.
   - id: smaller-batch
     when: {frame: *evaluation}
@@ -143,7 +143,7 @@ examples:
   - log: "RuntimeError: No executable batch size found, reached zero."
   - log: "Error out of memory at line 380 in file /src/csrc/pythonInterface.cpp"
   - log: "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 64.00 GiB. GPU 0 has a total capacity of 23.64 GiB of which 9.10 GiB is free."
-    says: larger than the whole card
+    says: larger than the whole GPU
   - says: per_device_eval_batch_size
     log: |
       Traceback (most recent call last):

@@ -44,7 +44,7 @@ signs:
     unless: {setting: {trainer.preprocess_logits_for_metrics: true}}
     printed_by: [torch, CUDA, ROCm]
     score: 72
-    says: compute_metrics is set, so the earlier batches' predictions are still on the card
+    says: compute_metrics is set, so the earlier batches' predictions are still on the GPU
   - message: *out_of_memory
     frame: [evaluation_loop, prediction_loop]
     unless: {setting: {trainer.preprocess_logits_for_metrics: true}}
@@ -79,7 +79,7 @@ evidence:
   - check: memory.impossible_process_size
     says: '"{impossible}" is 2^64 bytes, printed where the driver (as under WSL) cannot report a size. No other process is to blame.'
   - check: memory.free_covers_request
-    says: The card still had {free} free, so the refusal of {requested} is itself unexplained. The collection keeps growing either way.
+    says: The GPU still had {free} free, so the refusal of {requested} is itself unexplained. The collection keeps growing either way.
 decide: Run trainer.evaluate() once without compute_metrics. If it passes, the collected logits are the cause.
 fixes:
   - id: reduce-logits

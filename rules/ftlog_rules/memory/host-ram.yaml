@@ -108,7 +108,7 @@ fixes:
     cost: Slower data loading.
   - id: load-lean
     summary: If it dies while loading, load in bfloat16 with a device_map, so that no rank holds all the weights in RAM.
-    cost: None with one copy for each card. Under ZeRO-3 or FSDP use their own low-memory loading instead.
+    cost: None with one copy for each GPU. Under ZeRO-3 or FSDP use their own low-memory loading instead.
   - id: more-ram
     summary: Ask for more RAM (Slurm's --mem, the container's limit, WSL's memory=), or turn CPU offload off.
     cost: A longer wait in the queue, or more GPU memory.

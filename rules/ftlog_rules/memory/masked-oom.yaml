@@ -2,8 +2,8 @@ version: 1
 class: memory.masked-oom
 title: the GPU probably ran out of memory, under another message
 explanation: |
-  Only torch's own allocator says "out of memory". When cuBLAS, cuDNN or the driver is the first to find the card
-  full, the message is theirs. Under WSL and Windows a full card often gives just "unknown error".
+  Only torch's own allocator says "out of memory". When cuBLAS, cuDNN or the driver is the first to find the GPU
+  full, the message is theirs. Under WSL and Windows a full GPU often gives just "unknown error".
 signs:
   - message: ["CUDA error: unknown error", "CUDA driver error: unknown error"]
     unless: &after_assert
@@ -22,7 +22,7 @@ signs:
     printed_by: torch
     score: 88
     summary: the GPU ran out of memory, and torch failed while writing the message
-    says: torch asks NVML who holds the card, which MIG slices and some containers do not allow
+    says: torch asks NVML who holds the GPU, which MIG slices and some containers do not allow
   - message: &nccl ["Cuda failure {:(?:2 )?}'out of memory'", "Failed to CUDA calloc", "Failed to CUDA malloc"]
     unless: &joining {frame: [main_process_first, init_process_group]}
     printed_by: NCCL
@@ -39,7 +39,7 @@ signs:
     unless: *after_assert
     printed_by: [cuBLAS, torch]
     score: 70
-    says: no kernel assert comes with it, which leaves a full card as the usual cause
+    says: no kernel assert comes with it, which leaves a full GPU as the usual cause
   - message: [CUDNN_STATUS_NOT_INITIALIZED, CUDNN_STATUS_INTERNAL_ERROR, "!handles_.at(i) INTERNAL ASSERT FAILED",
       "CUSOLVER_STATUS_INTERNAL_ERROR, when calling `cusolverDnCreate"]
     unless: *after_assert
@@ -58,7 +58,7 @@ evidence:
     log: [microsoft-standard-WSL, in WSL2, on WSL2, under WSL, using WSL, /usr/lib/wsl]
     unless: {check: memory.step_exceeds_card}
     weight: 16
-    says: under WSL a full card often gives this message
+    says: under WSL a full GPU often gives this message
   - check: memory.step_exceeds_card
     weight: 28
 decide: Run with batch size 1 and a short max_length while watching nvidia-smi. If that passes, it was memory.

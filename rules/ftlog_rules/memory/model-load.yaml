@@ -2,7 +2,7 @@ version: 1
 class: memory.model-load
 title: the model's weights do not fit on the GPU
 explanation: |
-  The card filled up while the weights were loaded, moved or converted, before any batch ran. A weight takes 4 bytes
+  The GPU filled up while the weights were loaded, moved or converted, before any batch ran. A weight takes 4 bytes
   in fp32, 2 in bf16 and about half a byte in 4 bits. Before transformers 5, from_pretrained loads fp32 unless told otherwise.
 signs:
   - message: &out_of_memory
@@ -44,7 +44,7 @@ signs:
     says: every weight that is not quantized, the embeddings too, is copied to fp32 here
 evidence:
   - check: memory.card_figures
-    says: Tensors fill {allocated} of the card's {capacity}, and {requested} more was asked for.
+    says: Tensors fill {allocated} of the GPU's {capacity}, and {requested} more was asked for.
 decide: Multiply the parameter count by the bytes of the dtype, and compare with the free memory in nvidia-smi.
 fixes:
   - id: skip-upcast
@@ -63,7 +63,7 @@ fixes:
     cost: Weights that train are safe in bfloat16, but not in float16.
   - id: smaller-weights
     when: *in_4_bits
-    summary: The weights are in 4 bits already, so take a smaller model or a larger card.
+    summary: The weights are in 4 bits already, so take a smaller model or a larger GPU.
     cost: Quality, or money.
   - id: smaller-weights
     when: {check: savings.half_precision, unless: *in_4_bits}
@@ -77,7 +77,7 @@ fixes:
     remove: [quantization.load_in_8bit, model.call.load_in_8bit]
     search: {step: changes-result, order: 30}
   - id: one-copy
-    summary: Keep one copy on each card. Restart a notebook that loaded the model before, and give each rank its own device.
+    summary: Keep one copy on each GPU. Restart a notebook that loaded the model before, and give each rank its own device.
     cost: None.
 does_not_help:
   - A smaller batch and gradient checkpointing change nothing, since no batch has run.

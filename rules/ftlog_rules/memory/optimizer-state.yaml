@@ -37,7 +37,7 @@ signs:
     says: the allocation fails in the optimizer
 evidence:
   - check: memory.card_figures
-    says: Tensors fill {allocated} of the card's {capacity}, and {requested} more was asked for.
+    says: Tensors fill {allocated} of the GPU's {capacity}, and {requested} more was asked for.
 decide: Run one step with optim="sgd", which keeps no state. If it passes, the state is what does not fit.
 fixes:
   - id: smaller-state
@@ -67,14 +67,14 @@ fixes:
     offered: false
     needs_the_owner: true
     when: {check: savings.more_cards, unless: [setting: {training.fsdp: <true>}, setting: {training.deepspeed: <true>}]}
-    summary: Shard the model across {cards} cards with FSDP, with one row on each.
+    summary: Shard the model across {cards} GPUs with FSDP, with one row on each.
     code: |
       fsdp="full_shard auto_wrap", per_device_train_batch_size=1, gradient_accumulation_steps={accumulation}
       # torchrun --nproc_per_node {cards} ...
     own_loop_code: |
       # Wrap each layer, then the model, in FSDP. Use batches of 1, and step after every {accumulation}.
       # torchrun --nproc_per_node {cards} ...
-    cost: &several Needs {cards} such cards. A step has at least one row for each.
+    cost: &several Needs {cards} such GPUs. A step has at least one row for each.
     set:
       training.fsdp: full_shard auto_wrap
       <<: &spread
@@ -86,7 +86,7 @@ fixes:
     offered: false
     needs_the_owner: true
     when: {check: savings.more_cards}
-    summary: Spread the run over {cards} cards, with one row on each.
+    summary: Spread the run over {cards} GPUs, with one row on each.
     code: |
       per_device_train_batch_size=1, gradient_accumulation_steps={accumulation}
       # launch {cards} processes
@@ -95,8 +95,8 @@ fixes:
     set: *spread
     search: {step: cards, order: 10}
   - id: shard-state
-    summary: Shard the state across cards with FSDP or ZeRO.
-    cost: Needs several cards.
+    summary: Shard the state across GPUs with FSDP or ZeRO.
+    cost: Needs several GPUs.
 does_not_help:
   - The state has the same size at any batch size or sequence length.
 experiment:

@@ -3,14 +3,14 @@ class: memory.other-process
 title: other processes hold the GPU's memory
 explanation: |
   What is neither free nor this process's belongs to others: an old notebook kernel, a crashed run's workers, another
-  user, or this job's own ranks all using card 0. The message's list of processes can be incomplete.
+  user, or this job's own ranks all using GPU 0. The message's list of processes can be incomplete.
 signs:
   - message: &out_of_memory [CUDA out of memory, HIP out of memory, XPU out of memory, would exceed allowed memory,
       'Tried to allocate {:[\d.]+ [KMG]iB}']
     check: memory.others_fill_card
     printed_by: torch
     score: 100
-    summary: &summary other processes hold {others} of the card's {capacity}
+    summary: &summary other processes hold {others} of the GPU's {capacity}
   - message: *out_of_memory
     check: memory.others_share_card
     printed_by: torch
@@ -19,19 +19,19 @@ signs:
   - message: [CUDA-capable device(s) is/are busy or unavailable, all CUDA-capable devices are busy or unavailable]
     printed_by: CUDA
     score: 60
-    summary: the card is busy, probably held by another process in exclusive mode
+    summary: the GPU is busy, probably held by another process in exclusive mode
 evidence:
   - check: memory.sibling_ranks
-    says: "{ranks} processes of about one size hold the card, which looks like this job's ranks sharing it."
-decide: Run nvidia-smi on the host before the job starts, and see who holds the card.
+    says: "{ranks} processes of about one size hold the GPU, which looks like this job's ranks sharing it."
+decide: Run nvidia-smi on the host before the job starts, and see who holds the GPU.
 fixes:
   - id: one-card-each
     when: {check: memory.sibling_ranks}
-    summary: Start no more ranks than there are cards, and load each rank's model onto its own.
+    summary: Start no more ranks than there are GPUs, and load each rank's model onto its own.
     code: 'device_map={"": int(os.environ["LOCAL_RANK"])}'
     cost: None.
   - id: free-the-card
-    summary: End your own leftover processes, as listed by nvidia-smi, or choose a free card with CUDA_VISIBLE_DEVICES.
+    summary: End your own leftover processes, as listed by nvidia-smi, or choose a free GPU with CUDA_VISIBLE_DEVICES.
     cost: An ended process loses its unsaved work.
 does_not_help:
   - torch.cuda.empty_cache() cannot free another process's memory.
@@ -56,5 +56,5 @@ examples:
 near_misses:
   - why: In a container the lone listed process is this one.
     log: "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 112.00 MiB. GPU 0 has a total capacity of 14.75 GiB of which 41.00 MiB is free. Process 5120 has 14.70 GiB memory in use. Of the allocated memory 14.40 GiB is allocated by PyTorch, and 170.00 MiB is reserved by PyTorch but unallocated."
-  - why: The request would not fit on the empty card either.
+  - why: The request would not fit on the empty GPU either.
     log: "RuntimeError: CUDA out of memory. Tried to allocate 40.00 GiB (GPU 0; 23.70 GiB total capacity; 2.00 GiB already allocated; 8.00 GiB free; 2.10 GiB reserved in total by PyTorch)"

@@ -53,9 +53,9 @@ evidence:
   - check: memory.step_tensor
     says: The request is one batch's {tensor}.
   - check: memory.card_figures
-    says: Tensors fill {allocated} of the card's {capacity}, and {requested} more was asked for.
+    says: Tensors fill {allocated} of the GPU's {capacity}, and {requested} more was asked for.
   - check: memory.request_exceeds_card
-    says: That one tensor is larger than the whole card, so look for a very long row or a missing truncation.
+    says: That one tensor is larger than the whole GPU, so look for a very long row or a missing truncation.
   - check: memory.little_unallocated
     says: Only {unallocated} is reserved but unused, so this is not fragmentation.
 decide: Run a few steps with batch size 1 on the longest rows, and watch torch.cuda.max_memory_allocated().
@@ -107,7 +107,7 @@ fixes:
     when: {deepest: *scores, check: attention.needs_flash_to_fuse, unless: {deepest: [flash_attn, flash_attention]}}
     summary: Use FlashAttention, which never stores the scores. sdpa cannot cap them as this model does.
     code: attn_implementation="flash_attention_2"
-    cost: Needs flash-attn 2.6 or later, an Ampere or newer card, and fp16 or bf16.
+    cost: Needs flash-attn 2.6 or later, an Ampere or newer GPU, and fp16 or bf16.
     set: {model.attention: flash_attention_2}
     search:
       step: free
@@ -193,7 +193,7 @@ examples:
           model(**batch).loss.backward()
           optimizer.step()
 near_misses:
-  - why: The host's allocator, not the card's.
+  - why: The host's allocator, not the GPU's.
     log: |
       Traceback (most recent call last):
         File "/opt/env/lib/python3.10/site-packages/torch/nn/modules/linear.py", line 790, in forward

@@ -31,7 +31,7 @@ fixes:
     cost: None.
   - id: mend-generation-config
     when: {message: *invalid}
-    summary: Mend the values that the message lists, right after loading. Usually temperature or top_p is set while sampling is off.
+    summary: Fix the values that the message lists, right after loading. Usually temperature or top_p is set while sampling is off.
     code: model.generation_config.do_sample = True
     cost: The saved model then samples by default.
 examples:

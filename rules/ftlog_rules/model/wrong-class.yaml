@@ -80,7 +80,7 @@ fixes:
     cost: The collator and the labels may have to change with it.
   - id: upgrade-for-head
     when: {message: for this kind of AutoModel, unless: *remote}
-    summary: If the model's card uses this very class, upgrade transformers.
+    summary: If the model card uses this very class, upgrade transformers.
     cost: An upgrade may change other packages' versions.
 examples:
   - log: "ValueError: Unrecognized configuration class <class 'transformers.models.t5.configuration_t5.T5Config'> for this kind of AutoModel: AutoModelForCausalLM."

@@ -2,7 +2,7 @@ version: 1
 class: precision.bf16-unsupported
 title: the run asks for bfloat16 or TF32 on a device that lacks it
 explanation: |
-  NVIDIA cards have bfloat16 and TF32 from Ampere on (A100, RTX 30). The T4, V100 and P100 do not, but torch 2.3
+  NVIDIA GPUs have bfloat16 and TF32 from Ampere on (A100, RTX 30). The T4, V100 and P100 do not, but torch 2.3
   and later emulates bfloat16 on them, slowly, and only some kernels refuse it. There, "Your setup doesn't support
   bf16/gpu" means that torch sees no GPU at all. Recent TRL configs turn bf16 on by default.
 signs:
@@ -64,7 +64,7 @@ fixes:
     when: &tf32 {message: [--tf32, requires Ampere or a newer GPU arch]}
     summary: Turn TF32 off.
     code: tf32=False
-    cost: None on this card.
+    cost: None on this GPU.
     set: {training.tf32: false}
   - id: upgrade-torch
     when: {message: not implemented for}
@@ -86,7 +86,7 @@ experiment:
     - set: {training.bf16: true, gpu.capability: 7.5}
       find_out: Print torch.cuda.get_device_capability(); bf16 needs 8.0.
     - set: {training.bf16: true, environment.torch: "2.2"}
-      find_out: Print torch.__version__; from 2.3 on it emulates bf16 on an older card.
+      find_out: Print torch.__version__; from 2.3 on it emulates bf16 on an older GPU.
     - set: {training.bf16: true, gpu.capability: 7.5, environment.torch: "2.2"}
       find_out: Print torch.cuda.get_device_capability() and torch.__version__; before 2.3, bf16 needs 8.0.
 examples:

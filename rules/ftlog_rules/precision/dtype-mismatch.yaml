@@ -99,7 +99,7 @@ fixes:
     when: {unless: [*one_tensor, message: [not implemented for, *float_ids]]}
     summary: Run the failing call under autocast, or set bf16=True in Trainer.
     code: 'with torch.autocast("cuda", dtype=torch.bfloat16): ...'
-    cost: bfloat16 needs an Ampere or newer card. Use float16 on older ones.
+    cost: bfloat16 needs an Ampere or newer GPU. Use float16 on older ones.
 experiment:
   assume:
     - set: {model.head_dtype: bfloat16, model.task: sequence-classification, training.bf16: false}

@@ -53,7 +53,7 @@ fixes:
     code: |
       from_pretrained(..., torch_dtype=torch.bfloat16)
       TrainingArguments(..., bf16=True, fp16=False)
-    cost: Needs an Ampere or newer card. Very small updates can round away.
+    cost: Needs an Ampere or newer GPU. Very small updates can round away.
     set: {model.dtype: bfloat16, training.bf16: true, training.fp16: false}
     remove: [model.cast]
 does_not_help:

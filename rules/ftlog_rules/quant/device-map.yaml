@@ -2,7 +2,7 @@ version: 1
 class: quant.device-map
 title: the quantized model sits on another GPU than the process that trains it
 explanation: |
-  A quantized model stays where it was loaded. With device_map="auto" or a fixed card, it is split or lands on a
+  A quantized model stays where it was loaded. With device_map="auto" or a fixed GPU, it is split or lands on a
   GPU that is not this process's own, and accelerate refuses to train it.
 signs:
   - message:
@@ -23,11 +23,11 @@ fixes:
   - id: one-copy-per-process
     summary: Load the whole model on each process's own GPU.
     code: 'device_map={"": PartialState().local_process_index}'
-    cost: The model must fit on one card.
+    cost: The model must fit on one GPU.
   - id: one-gpu
-    summary: For a single card, select it outside the script and load on device 0.
+    summary: For a single GPU, select it outside the script and load on device 0.
     code: CUDA_VISIBLE_DEVICES=1 python train.py
-    cost: The other cards stay idle.
+    cost: The other GPUs stay idle.
 does_not_help:
   - torch.cuda.current_device(), which the message suggests, is 0 in every process until the launcher's state is set up.
 examples:

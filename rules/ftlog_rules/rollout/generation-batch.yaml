@@ -4,7 +4,7 @@ title: the batch cannot be divided into groups of generations
 explanation: |
   GRPO and RLOO compare num_generations completions of each prompt, so a batch must hold whole groups of at least two.
   The batch counts completions: per-device batch size times processes, and since trl 0.17 times the accumulation steps.
-  A card that is set aside for vLLM does not count.
+  A GPU that is set aside for vLLM does not count.
 rehearsable: true
 signs:
   - message: &generation generation_batch_size ({batch:\d+}) must be divisible by num_generations ({generations:\d+})

@@ -2,7 +2,7 @@ version: 1
 class: rollout.vllm-setup
 title: vLLM, which samples the rollouts, could not be started or used
 explanation: |
-  Online trainers sample with vLLM, either as a server on cards of its own or beside the model on the same cards. The
+  Online trainers sample with vLLM, either as a server on GPUs of its own or beside the model on the same GPUs. The
   server must be up, with the options that weight syncing needs. Each trainer release works with few vLLM releases.
 signs:
   - message: &server ["The vLLM server can't be reached at", waiting for vLLM server at]
@@ -18,14 +18,14 @@ signs:
     printed_by: trl
     score: 86
     summary: the vLLM server cannot take this run's weights or requests as it was started
-  - message: &cards
+  - message: &gpus
       - tensor_parallel_size ({}) must divide world size
       - must be divisible by tensor parallel size
       - The requested device for vllm ({}) is not available
       - Attempting to use the same CUDA device for multiple distinct roles
     printed_by: [trl, transformers]
     score: 84
-    summary: vLLM's cards do not fit the job's
+    summary: vLLM's GPUs do not fit the job's
   - message: &engine object has no attribute 'vllm_engine'
     printed_by: Python
     score: 84
@@ -54,7 +54,7 @@ signs:
   - message: &profiling Error in memory profiling
     printed_by: vllm
     score: 80
-    summary: another process changed its use of the card while vLLM measured it
+    summary: another process changed its use of the GPU while vLLM measured it
 decide: Run a few steps with use_vllm=False, and read vLLM's own first error.
 fixes:
   - id: longer-context
@@ -63,25 +63,25 @@ fixes:
     cost: A longer context needs more cache.
   - id: card-alone
     when: {message: *profiling}
-    summary: Start vLLM on a card that no other process is loading or freeing, and restart a notebook that loaded a model before.
+    summary: Start vLLM on a GPU that no other process is loading or freeing, and restart a notebook that loaded a model before.
     cost: None.
   - id: start-the-server
     when: {message: *server}
-    summary: Start the vLLM server on cards of its own, wait until it is ready, and check its host and port. Or set vllm_mode="colocate".
-    cost: The server takes cards, and colocation takes memory, from training.
+    summary: Start the vLLM server on GPUs of its own, wait until it is ready, and check its host and port. Or set vllm_mode="colocate".
+    cost: The server takes GPUs, and colocation takes memory, from training.
   - id: restart-the-server
     when: {message: *options}
     summary: Restart the server, with any options that the message names.
     cost: Its other clients are cut off.
   - id: fit-the-cards
-    when: {message: *cards}
-    summary: Choose a tensor parallel size that divides both the processes and the attention heads. Keep a server's cards apart from training's with CUDA_VISIBLE_DEVICES.
-    cost: A smaller size needs more memory on each card.
+    when: {message: *gpus}
+    summary: Choose a tensor parallel size that divides both the processes and the attention heads. Keep a server's GPUs apart from training's with CUDA_VISIBLE_DEVICES.
+    cost: A smaller size needs more memory on each GPU.
   - id: fast-inference
     when: {message: *engine}
     summary: Load the model with Unsloth's fast_inference=True.
     code: FastLanguageModel.from_pretrained(..., fast_inference=True)
-    cost: vLLM takes a share of the card.
+    cost: vLLM takes a share of the GPU.
   - id: no-expandable-segments
     when: {message: *pool}
     summary: Take expandable_segments:True out of PYTORCH_CUDA_ALLOC_CONF.

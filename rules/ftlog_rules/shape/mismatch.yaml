@@ -3,7 +3,7 @@ class: shape.mismatch
 title: two tensors' shapes do not fit
 general: true
 explanation: |
-  An operation got tensors whose sizes disagree. The message says where, not why. The two sizes usually tell: a width
+  An operation got tensors whose sizes disagree. The message says where, not why. The two sizes usually show why: a width
   written into the script that is not the model's, a mask of another length than its input, a missing batch dimension,
   or an image of another size than the model expects.
 signs:

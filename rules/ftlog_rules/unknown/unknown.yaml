@@ -130,7 +130,7 @@ fixes:
     same_as: env.library-bug/upgrade-the-patcher
   - id: next-step
     when: {check: origin.on_purpose, unless: {check: [origin.in_library, origin.in_model_code]}}
-    summary: "A check in your own code refused the run: `{statement}`. Print the values that it tests, and mend the input or the setting behind them."
+    summary: "A check in your own code refused the run: `{statement}`. Print the values that it tests, and fix the input or the setting behind them."
     cost: None.
   - id: next-step
     when:
@@ -149,7 +149,7 @@ fixes:
     cost: None.
   - id: next-step
     when: {exception: [SyntaxError, IndentationError, TabError], check: origin.in_own_code}
-    summary: Mend the statement at {place}, or the one before it. If it is sound, the job's Python is too old for it.
+    summary: Fix the statement at {place}, or the one before it. If it is valid, the job's Python is too old for it.
     cost: None.
   - id: next-step
     when: {exception: [FileNotFoundError, NotADirectoryError, IsADirectoryError]}
@@ -240,7 +240,7 @@ fixes:
     when: {exception: [TypeError, IndexError], check: origin.in_library, unless: {message: [keyword argument, positional argument]}}
     summary: >-
       {library} met a value that it did not expect. Print what your last line passes on, and one batch, with types and
-      shapes. If those are sound, the releases may not fit together, so upgrade {library}.
+      shapes. If those are right, the releases may not fit together, so upgrade {library}.
     cost: None.
   - id: next-step
     when: {exception: *accidents, check: origin.in_library}
@@ -285,7 +285,7 @@ fixes:
     cost: Another run.
   - id: next-step
     when: {check: origin.in_library}
-    summary: Hold the message against the values that reach the failing line of {library}. If they are sound, search its issues for the message.
+    summary: Compare the message with the values that reach the failing line of {library}. If they are right, search its issues for the message.
     cost: None.
   - id: next-step
     when: {unless: {exception: <cut-off>}}

@@ -56,7 +56,7 @@ def _is_command(items: Sequence[Any]) -> bool:
 
 
 def _masked_command(words: Sequence[str]) -> list[str]:
-    """Only the word before tells that a word is a secret, so they are masked as the list that Python would print."""
+    """Only the word before shows that a word is a secret, so they are masked as the list that Python would print."""
     printed = [f"{word!r}," for word in words]
     return [
         alone if (alone := mask(word)) != word or before == after else MASK

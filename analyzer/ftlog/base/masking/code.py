@@ -114,7 +114,9 @@ def _tokens(text: str, place: int) -> Iterator[tuple[str, Span]]:
             body = _BODIES[quote].match(text, place)
             assert body
             yield '"', body.span()
-            place = body.end() + len(quote) * text.startswith(quote, body.end())
+            place = body.end()
+            if text.startswith(quote, place):
+                place += len(quote)
         elif found.lastgroup:
             yield found.lastgroup, found.span(found.lastgroup)
         elif len(found[0]) == 1:

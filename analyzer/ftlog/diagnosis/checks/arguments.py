@@ -124,5 +124,5 @@ def _is_rejected(scene: Scene, change: "KeywordChange") -> bool:
 
 
 def _listed(scene: Scene, changes: list["KeywordChange"]) -> Observation | None:
-    evidence = [item for change in changes for item in scene.cite(change.key, f"{change.told}; {change.remedy}")]
+    evidence = [item for change in changes for item in scene.cite(change.key, f"{change.description}; {change.remedy}")]
     return Observation({"keywords": ", ".join(change.keyword for change in changes)}, evidence) if changes else None

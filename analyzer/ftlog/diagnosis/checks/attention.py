@@ -10,7 +10,7 @@ def lacks_sdpa(scene: Scene) -> Observation | None:
 
 
 def needs_flash_to_fuse(scene: Scene) -> Observation | None:
-    """The model caps its scores, which flash-attn can do, and the card is not known to be too old for that."""
+    """The model caps its scores, which flash-attn can do, and the GPU is not known to be too old for that."""
     settings = scene.settings
     is_capped = settings.get("model.config.model_type") in models.CAPS_SCORES
     return Observation() if is_capped and settings.get("gpu.capability", 8) >= 8 else None

@@ -50,7 +50,7 @@ def _find_standstill(log: RunLog) -> tuple[Standstill, Observation] | None:
     named = {*cited, *(line.rank for line, _ in log.lines if line.rank is not None)}
     found = find_standstill({rank: record for rank, (record, _) in cited.items()}, max(stated, max(named) + 1))
     if not found or (found.unseen and len(named) == 1 and not (stated or log.records)):
-        return None  # a single line tells nothing of how many ranks there are
+        return None  # a single line does not show how many ranks there are
     sides = {(call.group, call.operation, call.sizes): rank for rank, call in reversed(list(found.waiting.items()))}
     shown = [*sorted(sides.values())[: 2 if found.is_mismatch else 1], *found.absent[:1]]
     missing = found.absent or found.unseen

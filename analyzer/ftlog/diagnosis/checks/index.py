@@ -87,7 +87,7 @@ def labels_exceed_classes(scene: Scene) -> Observation | None:
 
 
 def too_few_classes(scene: Scene) -> Observation | None:
-    """The labels start at 0, and no stray one lies far above the rest, so the head is what is too small."""
+    """The labels start at 0, and no outlier lies far above the rest, so the head is what is too small."""
     labels = scene.settings.get("data.label_range")
     is_too_small = labels and labels[0] == 0 and not scene.settings.get("seen.skips_classes")
     return Observation({"classes": labels[1] + 1}) if is_too_small else None

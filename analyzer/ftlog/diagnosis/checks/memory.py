@@ -41,7 +41,7 @@ def request_dwarfs_batch(scene: Scene) -> Observation | None:
 
 
 def free_covers_request(scene: Scene) -> Observation | None:
-    """The card had room for the request, by the message's own figures."""
+    """The GPU had room for the request, by the message's own figures."""
     memory = scene.out_of_memory
     if memory and memory.requested and memory.free and memory.free.bytes > 1.1 * memory.requested.bytes + (64 << 20):
         return Observation({"free": memory.free, "requested": memory.requested})
@@ -63,7 +63,7 @@ def absurd_request(scene: Scene) -> Observation | None:
 
 
 def request_exceeds_card(scene: Scene) -> Observation | None:
-    """One tensor is larger than the empty card."""
+    """One tensor is larger than the empty GPU."""
     memory = scene.out_of_memory
     if memory and memory.requested and memory.capacity and memory.requested.bytes > memory.capacity.bytes:
         return Observation({"requested": memory.requested, "capacity": memory.capacity})
@@ -71,7 +71,7 @@ def request_exceeds_card(scene: Scene) -> Observation | None:
 
 
 def card_figures(scene: Scene) -> Observation | None:
-    """The request, and how much of the card torch's tensors fill."""
+    """The request, and how much of the GPU torch's tensors fill."""
     memory = scene.out_of_memory
     if memory and memory.requested and memory.allocated and memory.capacity:
         return Observation({"requested": memory.requested, "allocated": memory.allocated, "capacity": memory.capacity})
@@ -101,34 +101,34 @@ def step_tensor(scene: Scene) -> Observation | None:
 
 
 def others_fill_card(scene: Scene) -> Observation | None:
-    """Other processes hold a third of the card or more, and the request would fit without them."""
+    """Other processes hold a third of the GPU or more, and the request would fit without them."""
     return _others(scene, share=1 / 3)
 
 
 def others_share_card(scene: Scene) -> Observation | None:
-    """Other processes hold a fifth of the card or more, and the request would fit without them."""
+    """Other processes hold a fifth of the GPU or more, and the request would fit without them."""
     return _others(scene, share=1 / 5)
 
 
 def sibling_ranks(scene: Scene) -> Observation | None:
-    """Several processes of about one size hold the card."""
+    """Several processes of about one size hold the GPU."""
     memory = scene.out_of_memory
     sizes = [size.bytes for size in (*memory.processes, memory.own_process) if size] if memory else []
     return Observation({"ranks": len(sizes)}) if len(sizes) > 1 and min(sizes) >= 0.8 * max(sizes) else None
 
 
 def badly_fragmented(scene: Scene) -> Observation | None:
-    """The allocator's unused memory is twice the request, and a large share of the card."""
+    """The allocator's unused memory is twice the request, and a large share of the GPU."""
     return _fragmented(scene, times_request=2, share=0.15)
 
 
 def fragmented(scene: Scene) -> Observation | None:
-    """The allocator's unused memory exceeds the request, and is a tenth of the card."""
+    """The allocator's unused memory exceeds the request, and is a tenth of the GPU."""
     return _fragmented(scene, times_request=1, share=0.1)
 
 
 def little_unallocated(scene: Scene) -> Observation | None:
-    """The allocator's unused memory and the card's free memory together would not hold the request."""
+    """The allocator's unused memory and the GPU's free memory together would not hold the request."""
     memory = scene.out_of_memory
     if not (memory and memory.requested and memory.free and memory.reserved_unallocated):
         return None
@@ -137,18 +137,18 @@ def little_unallocated(scene: Scene) -> Observation | None:
 
 
 def step_exceeds_card(scene: Scene) -> Observation | None:
-    """A rough lower bound on one training step is more than the card holds."""
+    """A rough lower bound on one training step is more than the GPU holds."""
     settings = scene.settings
-    card, shape = parse_size(str(settings.get("gpu.memory"))), models.shape(settings)
+    capacity, shape = parse_size(str(settings.get("gpu.memory"))), models.shape(settings)
     batch, length = settings.number("training.per_device_train_batch_size"), settings.number("data.max_length")
-    if not (card and shape and batch and length):
+    if not (capacity and shape and batch and length):
         return None
     checkpointing = settings.get("training.gradient_checkpointing") or settings.get("model.gradient_checkpointing")
     per_layer = 2 * (shape.hidden if checkpointing else 8 * shape.hidden + shape.mlp_matrices * shape.intermediate)
     step = batch * length * (shape.layers * per_layer + 8 * shape.vocabulary)
     bits = _weight_bits(settings)
     weights = shape.layer_parameters * bits // 8 + shape.embedding_parameters * max(bits, 16) // 8
-    if weights + step <= card.bytes:
+    if weights + step <= capacity.bytes:
         return None
     parameters = (shape.layer_parameters + shape.embedding_parameters) / 1e9
     note = (
@@ -156,9 +156,9 @@ def step_exceeds_card(scene: Scene) -> Observation | None:
         f"{'with' if checkpointing else 'without'} checkpointing adds at least {step / 2**30:.0f} GiB (a rough estimate)"
     )
     evidence = scene.cite("training.per_device_train_batch_size", note) + scene.cite(
-        "gpu.memory", f"the card has {card}"
+        "gpu.memory", f"the GPU has {capacity}"
     )
-    return Observation({"card": card}, evidence)
+    return Observation({"card": capacity}, evidence)
 
 
 def _weight_bits(settings: Settings) -> int:
@@ -187,7 +187,7 @@ def _others(scene: Scene, share: float) -> Observation | None:
 
 
 def _own_bytes(memory: OutOfMemory, used: int) -> int | None:
-    """This process's share of the card. In a container it is listed as a stranger, under the host's process id."""
+    """This process's share of the GPU. In a container it is listed as another process, under the host's process id."""
     if memory.own_process:
         return memory.own_process.bytes
     if not memory.allocated:

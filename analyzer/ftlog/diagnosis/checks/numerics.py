@@ -10,7 +10,7 @@ from ftlog.diagnosis.findings import STARTS_HERE
 from ftlog.diagnosis.scene import Observation, Scene, cite_line
 from ftlog.sources.log.events import Line, Metrics
 from ftlog.sources.log.losses import IS, NUMBER
-from ftlog.sources.log.series import Form, Series, is_sound
+from ftlog.sources.log.series import Form, Series, is_healthy
 
 _ANY_LOSS = lazy(rf"loss{IS}({NUMBER})")
 _MEAN_LOSS = lazy(rf"train_runtime.*train_loss{IS}({NUMBER})")
@@ -36,7 +36,7 @@ _SETTLING_STEPS = 16
 _CONVERGED = 0.02
 _MINIMUM_SCALE = 1
 _LOW_SCALE = 32
-# No cross-entropy of a sound model is this high: guessing among a million tokens costs 14.
+# No cross-entropy of a healthy model is this high: guessing among a million tokens costs 14.
 _ABSURD_LOSS = 50
 _CLIMB = 100
 _REAL_FALL = 0.8
@@ -46,14 +46,14 @@ def loss_not_finite(scene: Scene) -> Observation | None:
     """A rank's loss ends as NaN or infinite. Of several ranks and forms, the one that shows it first is cited."""
     training = [series for series in scene.log.losses if series.form != "evaluation"]
     by_source = [list(group) for _, group in groupby(training, lambda series: series.source)]
-    sound_forms = {series.form for series in training if is_sound(series.steps[-1])}
+    healthy_forms = {series.form for series in training if is_healthy(series.steps[-1])}
     found = [
         (series, streak)
         for siblings in by_source
         for series in siblings
         if (streak := _final_streak(series.steps, lambda step: not math.isfinite(step.loss), _ALWAYS_LASTS))
         # Against a rank or a surer form that ends well, one bad step says little.
-        and (len(streak) >= _STEPS_THAT_LAST or sound_forms.isdisjoint(_FORMS[: _FORMS.index(series.form) + 1]))
+        and (len(streak) >= _STEPS_THAT_LAST or healthy_forms.isdisjoint(_FORMS[: _FORMS.index(series.form) + 1]))
         and not any(_outlives(other, series, streak) for other in siblings if other is not series)
     ]
     if found:
@@ -73,7 +73,7 @@ def _outlives(other: Series, series: Series, streak: Sequence[Metrics]) -> bool:
     """Whether later losses show that the weights are alive, as when only a mean or a skipped batch is NaN."""
     since = streak[0 if other.rank == series.rank else -1].line.order
     last = other.steps[-_STEPS_THAT_LAST:]
-    return len(last) == _STEPS_THAT_LAST and all(is_sound(step) and step.line.order > since for step in last)
+    return len(last) == _STEPS_THAT_LAST and all(is_healthy(step) and step.line.order > since for step in last)
 
 
 def loss_collapsed(scene: Scene) -> Observation | None:
@@ -182,13 +182,13 @@ def eval_loss_nan(scene: Scene) -> Observation | None:
 
 
 def only_eval_loss_nan(scene: Scene) -> Observation | None:
-    """The evaluation loss is NaN, and no training loss shows that the model is sound."""
-    has_sound_end = any(series.form != "evaluation" and is_sound(series.steps[-1]) for series in scene.log.losses)
-    return None if has_sound_end or _steps(scene) else eval_loss_nan(scene)
+    """The evaluation loss is NaN, and no training loss shows that the model is healthy."""
+    has_healthy_end = any(series.form != "evaluation" and is_healthy(series.steps[-1]) for series in scene.log.losses)
+    return None if has_healthy_end or _steps(scene) else eval_loss_nan(scene)
 
 
 def scale_at_minimum(scene: Scene) -> Observation | None:
-    """The last overflow left the loss scale at 1 or less, and no sound steps follow."""
+    """The last overflow left the loss scale at 1 or less, and no healthy steps follow."""
     scales = _unsettled_scales(scene)
     if not scales or not scales[-1][1] <= _MINIMUM_SCALE:
         return None
@@ -196,7 +196,7 @@ def scale_at_minimum(scene: Scene) -> Observation | None:
 
 
 def scale_sliding(scene: Scene) -> Observation | None:
-    """The loss scale was halved again and again, to far below where a sound run settles."""
+    """The loss scale was halved again and again, to far below where a healthy run settles."""
     scales = _unsettled_scales(scene)
     if not scales:
         return None
@@ -208,7 +208,7 @@ def scale_sliding(scene: Scene) -> Observation | None:
 
 
 def _unsettled_scales(scene: Scene) -> list[tuple[Line, float]]:
-    """The scale after each overflow, unless sound steps follow the last one."""
+    """The scale after each overflow, unless healthy steps follow the last one."""
     scales: list[tuple[Line, float]] = []
     for line, text in _lines(scene, "loss scale"):
         megatron = _MEGATRON_SCALE.search(text)
@@ -220,8 +220,8 @@ def _unsettled_scales(scene: Scene) -> list[tuple[Line, float]]:
         return []
     last = scales[-1][0]
     later = [step for step in _steps(scene) if step.line.source == last.source and step.line.order > last.order]
-    sound = [step for step in later if is_sound(step) and not _has_bad_gradient(step)]
-    return [] if len(sound) >= _STEPS_THAT_LAST else scales
+    healthy = [step for step in later if is_healthy(step) and not _has_bad_gradient(step)]
+    return [] if len(healthy) >= _STEPS_THAT_LAST else scales
 
 
 def _steps(scene: Scene) -> list[Metrics]:
@@ -230,7 +230,7 @@ def _steps(scene: Scene) -> list[Metrics]:
         if found := [series for series in scene.log.losses if series.form == form]:
             ranks = [series.steps for series in found if series.source == found[-1].source]
             # In a pipeline, only the last stage has a loss.
-            return max(ranks, key=lambda steps: (len(steps) > 1, is_sound(steps[-1]), steps[-1].line.order))
+            return max(ranks, key=lambda steps: (len(steps) > 1, is_healthy(steps[-1]), steps[-1].line.order))
     return []
 
 
@@ -279,7 +279,7 @@ def _is_reinforcement(scene: Scene, steps: Sequence[Metrics]) -> bool:
 
 
 def _observed(steps: Sequence[Metrics], streak: Sequence[Metrics], value: float | None) -> Observation:
-    evidence = [cite_line(step.line, "the last sound step") for step in steps[: -len(streak)][-1:]]
+    evidence = [cite_line(step.line, "the last healthy step") for step in steps[: -len(streak)][-1:]]
     evidence.append(cite_line(streak[0].line, STARTS_HERE if evidence else ""))
     values = {"value": f"{value:g}", "steps": len(streak), "first_bad_step": streak[0].step}
     return Observation(values, [*evidence, cite_line(streak[-1].line)])

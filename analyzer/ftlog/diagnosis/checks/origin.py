@@ -40,8 +40,8 @@ def remedy(scene: Scene) -> Observation | None:
     if not (scene.traceback and scene.traceback.exception):
         return None
     sentences = _SENTENCE_END.split(scene.message.partition(": ")[2][:4000])
-    told = [index for index, each in enumerate(sentences) if _REMEDY.search(each) and not _NO_REMEDY.search(each)]
-    text = " ".join(sentences[index] for index in told[:2])
+    advising = [index for index, each in enumerate(sentences) if _REMEDY.search(each) and not _NO_REMEDY.search(each)]
+    text = " ".join(sentences[index] for index in advising[:2])
     return Observation({"remedy": textwrap.shorten(text, _REMEDY_CHARS, placeholder=" ...")}) if text else None
 
 

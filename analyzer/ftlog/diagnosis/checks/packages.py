@@ -12,12 +12,12 @@ _DISTRIBUTIONS = {
     "sklearn": "scikit-learn", "pil": "pillow", "yaml": "pyyaml", "cv2": "opencv-python", "google.protobuf": "protobuf",
     "absl": "absl-py", "levenshtein": "Levenshtein", "pytorch": "torch", "pkg_resources": "setuptools<81",
 }  # fmt: skip
-# Strangers hold some of these names on the package index; the others need their own instructions.
+# Unrelated projects hold some of these names on the package index; the others need their own instructions.
 _NOT_BY_NAME = ("apex", "flash-attn", "google", "torch", "torchvision", "torchaudio", "triton", "xformers")
 
 
 def known_package(scene: Scene) -> Observation | None:
-    """`package` is one that an indexed library depends on. Any other name may be the user's own, or a stranger's."""
+    """`package` is one that an indexed library depends on. Any other name may be the user's own, or an unrelated project's."""
     if not (found := _MISSING.search(scene.message)):
         return None
     from ftlog.diagnosis.releases.catalog import catalog, catalogs_with  # most logs never need the index

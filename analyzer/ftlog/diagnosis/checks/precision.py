@@ -1,4 +1,4 @@
-"""The precision that the weights and the card have."""
+"""The precision that the weights and the GPU have."""
 
 import re
 
@@ -10,7 +10,7 @@ _CHANGES_WEIGHTS = re.compile(r"peft|lora|adapter|^Fast\w*Model|^float$|^require
 
 
 def card_lacks_bf16(scene: Scene) -> Observation | None:
-    """The card is older than Ampere, so a kernel may refuse bf16 even where torch emulates it."""
+    """The GPU is older than Ampere, so a kernel may refuse bf16 even where torch emulates it."""
     return Observation() if scene.settings.get("gpu.capability", 8) < 8 else None
 
 

@@ -14,7 +14,7 @@ def clash(scene: Scene) -> Observation | None:
     advice = _advice(scene)
     if not (advice and advice.clash):
         return None
-    frame = advice.clash.asker.frame
+    frame = advice.clash.caller.frame
     evidence = [cite_line(frame.code or frame.line)] if frame else []
     return Observation({"clash": advice.clash.summary}, evidence)
 
@@ -28,7 +28,7 @@ def sure_clash(scene: Scene) -> Observation | None:
 def library_asks(scene: Scene) -> Observation | None:
     """A sure clash between two indexed libraries, in which the user's code has no part."""
     advice = _advice(scene)
-    return sure_clash(scene) if advice and advice.clash and advice.clash.asker.is_library else None
+    return sure_clash(scene) if advice and advice.clash and advice.clash.caller.is_library else None
 
 
 def outside_bounds(scene: Scene) -> Observation | None:
@@ -36,16 +36,16 @@ def outside_bounds(scene: Scene) -> Observation | None:
     if len(scene.settings.section("environment")) < 2:
         return None
     advice = _advice(scene)
-    return Observation({"clash": advice.misfit}) if advice and advice.misfit else None
+    return Observation({"clash": advice.broken_bound}) if advice and advice.broken_bound else None
 
 
 def imports_from_itself(scene: Scene) -> Observation | None:
     """An indexed library misses a name in its own package, which no one release does."""
-    from ftlog.diagnosis.releases.callers import asker_of
+    from ftlog.diagnosis.releases.callers import caller_of
 
-    asker, module = asker_of(scene), re.search(r"cannot import name \W\w+\W from \W(\w+)\.", scene.message)
-    if module and asker.library and asker.library.module == module[1]:
-        return Observation({"library": asker.library.name})
+    caller, module = caller_of(scene), re.search(r"cannot import name \W\w+\W from \W(\w+)\.", scene.message)
+    if module and caller.library and caller.library.module == module[1]:
+        return Observation({"library": caller.library.name})
     return None
 
 

@@ -31,7 +31,7 @@ def smaller_eval_batch(scene: Scene) -> Observation | None:
 
 
 def more_cards(scene: Scene) -> Observation | None:
-    """The cards on trial, and the accumulation that keeps a step's rows with one row on each."""
+    """The GPUs on trial, and the accumulation that keeps a step's rows with one row on each."""
     if not scene.trial_cards:
         return None
     keys = ("training.per_device_train_batch_size", "training.gradient_accumulation_steps", "gpu.count")
@@ -50,7 +50,7 @@ def shorter_rows(scene: Scene) -> Observation | None:
 
 
 def half_precision(scene: Scene) -> Observation | None:
-    """The 16-bit type that suits the run and its card."""
+    """The 16-bit type that suits the run and its GPU."""
     is_fp16 = scene.settings.get("training.fp16") or scene.settings.get("gpu.capability", 8) < 8
     return Observation({"half": "float16" if is_fp16 else "bfloat16"})
 

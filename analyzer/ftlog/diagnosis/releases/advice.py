@@ -31,7 +31,7 @@ class Advice:
         return read_clash(self.scene)
 
     @cached_property
-    def misfit(self) -> str:
+    def broken_bound(self) -> str:
         """The declared bound that the last two libraries of the traceback break, as a sentence."""
         if self._pair:
             user, used = self._pair
@@ -88,7 +88,7 @@ class Advice:
         if not self._pair:
             return (), ""
         user, used = self._pair
-        if self.misfit:
+        if self.broken_bound:
             return _within_bounds(user, used), _UNTESTED
         older, newer = sorted(self._pair, key=lambda each: each.library.month(each.position))
         then, now = older.library.month(older.position), newer.library.month(newer.position)
@@ -103,9 +103,9 @@ class Advice:
         own = installed(self.scene.settings, library) if library else None
         bounds = {each.operator: each.version for each in first.specifier}
         if own and "==" in bounds:
-            way = "Upgrade" if Version(bounds["=="]) > own.version else "Downgrade"
+            verb = "Upgrade" if Version(bounds["=="]) > own.version else "Downgrade"
             rest = f", and move {' and '.join(each.name for each in others)} to fit" if others else ""
-            return f"{way} {first.name} from {own.version} to {bounds['==']}{rest}."
+            return f"{verb} {first.name} from {own.version} to {bounds['==']}{rest}."
         if ">=" not in bounds:
             limit = f"a release before {bounds['<']}" if "<" in bounds else f"{bounds['<=']} or earlier"
             return f"Downgrade {first.name} to {limit}."

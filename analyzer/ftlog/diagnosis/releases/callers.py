@@ -16,7 +16,7 @@ _IMPORTING = re.compile(r"importlib|^<frozen|/import_utils\.py")
 
 
 @dataclass(frozen=True)
-class Asker:
+class Caller:
     """Without a name, the log does not show who asked."""
 
     name: str
@@ -29,23 +29,23 @@ class Asker:
         return bool(self.name and self.library)
 
 
-def asker_of(scene: Scene, keyword: str = "") -> Asker:
+def caller_of(scene: Scene, keyword: str = "") -> Caller:
     """A library that only hands a keyword on has not asked for it."""
     frames = scene.traceback.frames if scene.traceback else scene.frames
     asking = (each for each in frames[::-1] if each.is_users or not _only_relays(each))
     frame = next(asking, None)
     if not frame or not frame.path or "because of the following error" in scene.message:
-        return Asker("")
+        return Caller("")
     library = catalog(package_of(frame))
     if keyword and frame.code and "**" in frame.code.text and not re.search(rf"\b{keyword}\s*=", frame.code.text):
         frame = next((each for each in asking if each.code and re.search(rf"\b{keyword}\s*=", each.code.text)), frame)
         if frame.code and "**" in frame.code.text and not frame.is_users:
-            return Asker("", library)
+            return Caller("", library)
         library = catalog(package_of(frame))
     if frame.is_users:
-        return Asker("your code", None, True, frame)
+        return Caller("your code", None, True, frame)
     is_models = "transformers_modules" in frame.path
-    return Asker("the model's own code" if is_models else package_of(frame), library, False, frame)
+    return Caller("the model's own code" if is_models else package_of(frame), library, False, frame)
 
 
 def package_of(frame: Frame) -> str:

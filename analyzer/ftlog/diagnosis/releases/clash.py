@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ftlog.diagnosis.releases.callers import Asker
+from ftlog.diagnosis.releases.callers import Caller
 from ftlog.diagnosis.releases.catalog import Catalog
 
 
@@ -20,8 +20,8 @@ class Side:
 class Clash:
     summary: str
     sides: tuple[Side, ...]
-    asker: Asker
-    # The change to the asking code that ends the clash, in words and as code.
+    caller: Caller
+    # The change to the calling code that ends the clash, in words and as code.
     edit: tuple[str, str] | None = None
     # Otherwise the same message has causes that are no release's.
     is_sure: bool = True

@@ -45,7 +45,7 @@ class History:
         is_newer = bool(self.mask and self.installed and self.installed.is_newer)
         return is_newer or self.came is not None or self.went is not None
 
-    def told(self, thing: str) -> str:
+    def describe(self, thing: str) -> str:
         """As a sentence, or with no `thing` as what follows "which"."""
         name, came, went = self.library.name, self.came, self.went
         if went is not None:

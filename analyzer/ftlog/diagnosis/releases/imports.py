@@ -24,7 +24,7 @@ def new_import(scene: Scene, library: Catalog, module: str, name: str, own: Inst
     if name and name not in (entry.split()[0] for entry in entries):
         entries = [name]
     if not entries:
-        home = _heir(library, position, module)
+        home = _successor_module(library, position, module)
         return home and f"from {home} import ..."
     homes: dict[str, list[str]] = {}
     whole_lines = []
@@ -40,7 +40,7 @@ def new_import(scene: Scene, library: Catalog, module: str, name: str, own: Inst
     return "\n".join([*(f"from {home} import {', '.join(names)}" for home, names in homes.items()), *whole_lines])
 
 
-def _heir(library: Catalog, position: int, module: str) -> str:
+def _successor_module(library: Catalog, position: int, module: str) -> str:
     """The module that now holds most of what this one held."""
     names = {*library.names("modules", module), *library.names("imported", module)} - {EXISTS}
     homes = Counter(new_home(library, position, module, name) for name in sorted(names)[:20])

@@ -30,8 +30,8 @@ class KeywordChange:
         return self.history.went is None and self.history.came is not None
 
     @property
-    def told(self) -> str:
-        return self.history.told(self.keyword)
+    def description(self) -> str:
+        return self.history.describe(self.keyword)
 
     @property
     def remedy(self) -> str:
@@ -42,7 +42,7 @@ class KeywordChange:
     def values(self) -> dict[str, str]:
         library = self.history.library
         values = {"keyword": self.keyword, "old_key": self.key, "library": library.name}
-        values |= {"history": self.told, "remedy": self.remedy}
+        values |= {"history": self.description, "remedy": self.remedy}
         if self.counterpart:
             return values | {"new_key": self.counterpart, "new_name": self.new_name}
         if self.keyword.startswith("load_in_"):
@@ -97,7 +97,9 @@ def _counterpart(history: History, owner: str, keyword: str, section: str) -> tu
     before = history.came - 1 if is_new and history.came else len(library.releases) - 1
     positions = [history.installed.position] if history.installed else [before, history.went or before]
     config = owner.replace("Trainer", "Config")
-    places = [(owner, section), *([(config, "training")] if config != owner and not is_new else [])]
+    places = [(owner, section)]
+    if config != owner and not is_new:
+        places.append((config, "training"))
     for position in positions:
         for place, its_section in places:
             pairs = renames(library, place).items()
@@ -106,7 +108,9 @@ def _counterpart(history: History, owner: str, keyword: str, section: str) -> tu
                 if is_new
                 else [new for old, new in pairs if old == keyword]
             )
-            for name in [*([keyword] if place != owner else []), *names]:
+            if place != owner:
+                names.insert(0, keyword)
+            for name in names:
                 bases = (
                     each for each in lineage(library, place) if each[0] is not library and its_section == "training"
                 )

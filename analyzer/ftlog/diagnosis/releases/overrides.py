@@ -1,6 +1,6 @@
 """A subclass whose method was written for an earlier release of its base class."""
 
-from ftlog.diagnosis.releases.callers import Asker, asker_of, home_of
+from ftlog.diagnosis.releases.callers import Caller, caller_of, home_of
 from ftlog.diagnosis.releases.catalog import Catalog
 from ftlog.diagnosis.releases.clash import Clash, Side
 from ftlog.diagnosis.releases.facts import ANY_KEYWORD, runs
@@ -11,8 +11,8 @@ from ftlog.diagnosis.scene import Scene
 
 def outdated_override(scene: Scene, owner: str, method: str, argument: str) -> Clash | None:
     """A base class passes its method a keyword, or `#N` arguments, which a subclass's version does not take."""
-    asker = asker_of(scene)
-    if not (base_library := asker.library) or method == "__init__" or not owner:
+    caller = caller_of(scene)
+    if not (base_library := caller.library) or method == "__init__" or not owner:
         return None
     home = home_of(scene, owner)
     bases = [base for each, base in lineage(home, owner) if each is base_library] if home else []
@@ -29,14 +29,14 @@ def outdated_override(scene: Scene, owner: str, method: str, argument: str) -> C
     summary = f"since {base_library.name} {base_library.when(since)}, {callee} is given {what}, which "
     if not home:
         summary += f"the override in {owner} does not take"
-        return Clash(summary, tuple(sides), Asker(""), (f"Add {what}=None to the override's parameters.", ""))
+        return Clash(summary, tuple(sides), Caller(""), (f"Add {what}=None to the override's parameters.", ""))
     failing = home.having("calls", f"{owner}.{method}") & ~_accepting(home, f"{owner}.{method}", argument)
     if not failing:
         return None
     if good := home.having("classes", owner) >> failing.bit_length() << failing.bit_length():
         sides.insert(0, Side(home, good, True))
     summary += f"{owner} of {installed(scene.settings, home) or home.name} does not take"
-    return Clash(summary + (f" before {home.when(failing.bit_length())}" if good else ""), tuple(sides), asker)
+    return Clash(summary + (f" before {home.when(failing.bit_length())}" if good else ""), tuple(sides), caller)
 
 
 def _accepting(library: Catalog, callee: str, argument: str, is_base: bool = False) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
-from ftlog.diagnosis.releases.callers import Asker, asker_of, home_of
+from ftlog.diagnosis.releases.callers import Caller, caller_of, home_of
 from ftlog.diagnosis.releases.catalog import Catalog, catalog, catalogs_with
 from ftlog.diagnosis.releases.clash import Clash, Side
 from ftlog.diagnosis.releases.history import History, history_of
@@ -27,17 +27,19 @@ def _missing_name(scene: Scene, name: str, module: str) -> Clash | None:
     if not library or re.search(r"partially initialized|circular import|unknown location", scene.message):
         return None
     history = _history(scene, library, library.offering(module, name), library.everywhere)
-    asker = asker_of(scene)
-    if not history or (asker.is_library and asker.library is library):
+    caller = caller_of(scene)
+    if not history or (caller.is_library and caller.library is library):
         return None
-    line = new_import(scene, library, module, name, history.installed) if not asker.library else ""
+    line = new_import(scene, library, module, name, history.installed) if not caller.library else ""
     edit = (f"Import {name} from where it is now.", line) if line else None
     taken = (
-        asker.library.having("needs", module, name) | asker.library.having("uses", module, name) if asker.library else 0
+        caller.library.having("needs", module, name) | caller.library.having("uses", module, name)
+        if caller.library
+        else 0
     )
     return _clash(
         scene,
-        asker,
+        caller,
         taken,
         history,
         f"{module}.{name}",
@@ -71,7 +73,7 @@ def _missing_key(scene: Scene, name: str) -> Clash | None:
 
 def _unknown_to(scene: Scene, library: Catalog, mask: int, thing: str) -> Clash | None:
     history = _history(scene, library, mask, library.everywhere)
-    return _clash(scene, Asker("the model"), 0, history, thing, "needs") if history else None
+    return _clash(scene, Caller("the model"), 0, history, thing, "needs") if history else None
 
 
 def _missing_module(scene: Scene, module: str) -> Clash | None:
@@ -79,16 +81,16 @@ def _missing_module(scene: Scene, module: str) -> Clash | None:
         return None
     if not (history := _history(scene, library, library.having("modules", module), library.everywhere)):
         return None
-    asker, taken = asker_of(scene), 0
-    if asker.library is library:
+    caller, taken = caller_of(scene), 0
+    if caller.library is library:
         return None
-    if user := asker.library:
+    if user := caller.library:
         for table in ("needs", "uses"):
             for owner in user.owners(table):
                 taken |= user.having(table, owner) if f"{owner}.".startswith(f"{module}.") else 0
     line = new_import(scene, library, module, "", history.installed) if not user else ""
     edit = (f"Import from where the contents of {module} are now.", line) if line else None
-    return _clash(scene, asker, taken, history, module, "imports", edit)
+    return _clash(scene, caller, taken, history, module, "imports", edit)
 
 
 def _missing_member(scene: Scene, owner: str, name: str) -> Clash | None:
@@ -103,12 +105,12 @@ def _missing_member(scene: Scene, owner: str, name: str) -> Clash | None:
             history = _history(scene, library, library.with_member(named, name), library.having("classes", named))
             if not history:
                 return None
-            asker = asker_of(scene)
-            taken = asker.library.having("reads", "", name) if asker.library else 0
-            new = renames(home, owner).get(name) if history.went and not asker.library else None
+            caller = caller_of(scene)
+            taken = caller.library.having("reads", "", name) if caller.library else 0
+            new = renames(home, owner).get(name) if history.went and not caller.library else None
             edit = (f"Write {new} in place of {name}.", "") if new else None
-            is_sure = bool(history.installed or (asker.name and not asker.is_users and asker.library is not library))
-            return _clash(scene, asker, taken, history, f"{named}.{name}", "reads", edit, is_sure)
+            is_sure = bool(history.installed or (caller.name and not caller.is_users and caller.library is not library))
+            return _clash(scene, caller, taken, history, f"{named}.{name}", "reads", edit, is_sure)
     return None
 
 
@@ -120,15 +122,15 @@ def _rejected_keyword(scene: Scene, owner: str, function: str, keyword: str) -> 
             if not (history := _history(scene, library, mask, _defining(library, callee))):
                 return None
             called = callee.removesuffix(".__init__")
-            asker = asker_of(scene, keyword)
-            code = asker.frame.code.text if asker.frame and asker.frame.code else ""
+            caller = caller_of(scene, keyword)
+            code = caller.frame.code.text if caller.frame and caller.frame.code else ""
             spelt = function if f"{function}(" in code else called.rpartition(".")[2]
-            taken = asker.library.having("passes", spelt, keyword) if asker.library else 0
+            taken = caller.library.having("passes", spelt, keyword) if caller.library else 0
             edit = None
-            if history.went and not history.came and asker.is_users:
+            if history.went and not history.came and caller.is_users:
                 new = renames(library, owner).get(keyword)
                 edit = (f"Write {new} in place of {keyword}.", "") if new else None
-            return _clash(scene, asker, taken, history, f"{called}({keyword}=)", "calls", edit)
+            return _clash(scene, caller, taken, history, f"{called}({keyword}=)", "calls", edit)
     return None
 
 
@@ -157,11 +159,11 @@ def _stated_minimum(scene: Scene, name: str, least: str) -> Clash | None:
     library = catalog("torch" if name.lower() == "pytorch" else name)
     if not library or not (good := library.within(f">={least}")) or good == library.everywhere:
         return None
-    own, asker = installed(scene.settings, library), asker_of(scene)
+    own, caller = installed(scene.settings, library), caller_of(scene)
     if own and own.version >= Version(least):
         return None
-    summary = f"{asker.name or 'a library'} asks for {library.name} {least} or later"
-    return Clash(summary + (f"; {own.version} is installed" if own else ""), (Side(library, good, True),), asker)
+    summary = f"{caller.name or 'a library'} asks for {library.name} {least} or later"
+    return Clash(summary + (f"; {own.version} is installed" if own else ""), (Side(library, good, True),), caller)
 
 
 def _history(scene: Scene, library: Catalog, mask: int, scope: int) -> History | None:
@@ -169,11 +171,11 @@ def _history(scene: Scene, library: Catalog, mask: int, scope: int) -> History |
 
 
 def _clash(
-    scene: Scene, asker: Asker, taken: int, history: History, thing: str, verb: str,
+    scene: Scene, caller: Caller, taken: int, history: History, thing: str, verb: str,
     edit: tuple[str, str] | None = None, is_sure: bool = True,
 ) -> Clash:  # fmt: skip
-    """`taken` holds the asker's releases that ask for the thing."""
-    library, user = history.library, asker.library
+    """`taken` holds the caller's releases that ask for the thing."""
+    library, user = history.library, caller.library
     came, went = history.came is not None, history.went is not None
     sides = [Side(library, history.mask, came)]
     if user and user is not library and taken:
@@ -182,11 +184,11 @@ def _clash(
         good = later if went else earlier if came else 0
         if good and not (own and own.among(good) and own.is_indexed):
             sides.append(Side(user, good, went and not came))
-    who = "" if user is library else str((user and installed(scene.settings, user)) or asker.name)
-    summary = f"{who} {verb} {thing}, which {history.told('')}" if who else history.told(thing)
+    who = "" if user is library else str((user and installed(scene.settings, user)) or caller.name)
+    summary = f"{who} {verb} {thing}, which {history.describe('')}" if who else history.describe(thing)
     if history.installed:
         summary += f"; {history.installed.version} is installed"
-    return Clash(summary, tuple(sides), asker, edit, is_sure)
+    return Clash(summary, tuple(sides), caller, edit, is_sure)
 
 
 _READERS = (

@@ -28,7 +28,9 @@ def plans(scene: Scene, sides: Sequence[Side]) -> list[Plan]:
             partner = next((each.library.name for each in sides if each is not side), "")
             found += filter(None, [_solver(scene).plan(name, side.good, partner)])
         elif side.good:
-            cost = _UNSOLVED + (not side.is_preferred) + _TORCH * name.startswith("torch")
+            cost = _UNSOLVED if side.is_preferred else _UNSOLVED + 1
+            if name.startswith("torch"):
+                cost += _TORCH
             found.append(Plan((side.library.bounds(side.good),), cost))
     found.sort(key=lambda plan: plan.cost)
     return [plan for plan in found if plan is found[0] or not {*found[0].requirements} <= {*plan.requirements}]

@@ -13,7 +13,7 @@ from ftlog.diagnosis.releases.catalog import Catalog
 from ftlog.diagnosis.releases.facts import EXISTS
 from ftlog.diagnosis.releases.installation import Installed
 
-# Costs, where moving one library costs 1. Compiled extensions hang on torch's release, and scripts on transformers'.
+# Costs, where moving one library costs 1. Compiled extensions depend on torch's release, and scripts on transformers'.
 _HEAVY = {"torch": 8, "torchvision": 2, "transformers": 1.7}
 _MONTH_MOVED, _MAJOR_MOVED, _EARLY_PATCH = 0.05, 0.6, 0.3
 # How far a library moves that only follows the others matters little.
@@ -54,7 +54,7 @@ class Solver:
             if not queue:
                 break
             cost, _, moves, left = heapq.heappop(queue)
-            if not (pair := next((each for each in self._misfits(moves) if each not in left), None)):
+            if not (pair := next((each for each in self._conflicts(moves) if each not in left), None)):
                 pins = (f"{each}=={self._library(each).releases[at].version}" for each, at in moves.items())
                 return Plan(tuple(pins), cost)
             for other in {*pair} - {*moves}:
@@ -82,7 +82,7 @@ class Solver:
             if is_other and (not self.python or _allows(release.python, self.python)):
                 yield at
 
-    def _misfits(self, moves: Moves) -> Iterator[tuple[str, str]]:
+    def _conflicts(self, moves: Moves) -> Iterator[tuple[str, str]]:
         """Each library, with one that it takes from, where the moves leave the two at odds."""
         for user, used in permutations(self.installed, 2):
             is_touched = user in moves or used in moves
@@ -153,4 +153,4 @@ def _serving(user: Catalog, position: int, used: Catalog) -> int:
     mask = used.everywhere
     for taking, having in _needs(user, used):
         mask &= having if taking >> position & 1 else -1
-    return mask or used.everywhere  # some file of it is broken with every release, so imports tell nothing
+    return mask or used.everywhere  # some file of it is broken with every release, so imports show nothing

@@ -1,4 +1,4 @@
-"""Holds a rule's condition against a scene."""
+"""Evaluates a rule's condition on a scene."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice

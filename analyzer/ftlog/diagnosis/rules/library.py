@@ -192,7 +192,7 @@ def load_rule(path: Path) -> Rule:
                 _ = phrase.pattern
             except regex.error as error:
                 raise InputError(
-                    f"{path}: the phrase {phrase.source!r} holds a bad pattern ({error}); mend it"
+                    f"{path}: the phrase {phrase.source!r} holds a bad pattern ({error}); fix it"
                 ) from None
     if short := [literal for literal in rule.literals() if len(literal) < _SHORTEST_LITERAL]:
         raise InputError(

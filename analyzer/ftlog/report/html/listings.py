@@ -44,7 +44,7 @@ def listings(report: Report) -> dict[str, list[Row]]:
     if (script := report.script) and script.source not in found:
         texts = list(zip(script.numbers or range(1, len(script.lines) + 1), script.shown, strict=True))
         found[script.source] = _rows(_cleaned(_near(texts, cited.get(script.source, ()))), script.cells)
-    # Nothing tells which of two files of one name a line is from, and another file's lines would mislead.
+    # Nothing shows which of two files of one name a line is from, and another file's lines would mislead.
     names = [name for name, _ in copies]
     return {name: rows for name, rows in found.items() if names.count(name) < 2}
 

@@ -84,6 +84,7 @@ def _figure(name: str, values: list[float | None], wrong: int | None) -> Node:
         None if wrong is None else node("path.wrong", d=f"M{x(wrong)},0V{_HEIGHT}"),
     ]
     facts = [f"{low:.4g} to {high:.4g}" if low < high else f"{low:.4g}"] if finite else []
-    facts += [f"{len(broken):,} not finite (dots)"] if broken else []
+    if broken:
+        facts.append(f"{len(broken):,} not finite (dots)")
     drawing = node("svg", *shapes, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=name)
     return node("figure", node("figcaption", node("b", name), f": {', '.join(facts)}"), drawing)

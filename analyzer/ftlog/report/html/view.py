@@ -85,7 +85,8 @@ def _fixes(finding: Finding) -> list[Node]:
 
 def _test_it(report: Report) -> list[Node]:
     commands = ["ftlog repro case.yaml"] if can_rebuild(report) else []
-    commands += [rehearse_command(Path("case.yaml"))] if needs_rehearsal(report) else []
+    if needs_rehearsal(report):
+        commands.append(rehearse_command(Path("case.yaml")))
     if not commands:
         return []
     address = f"data:application/yaml,{quote(dump_case(report.settings), errors='replace')}"

@@ -100,14 +100,14 @@ def _read_evaluation(config: Config) -> None:
 def _read_precision(config: Config) -> None:
     fp16 = config.read("fp16", kinds.flag, False)
     bf16 = config.read("bf16", lambda value: value if value == "auto" else kinds.flag(value), "auto")
-    by_card = bf16 == "auto" and not fp16  # a card without bfloat16 gets float16 instead
+    depends_on_gpu = bf16 == "auto" and not fp16  # a GPU without bfloat16 gets float16 instead
     if bf16 == "auto":
         bf16 = UNKNOWN if fp16 is UNKNOWN else not fp16
-    config.put("training.bf16", bf16, "bf16", may_differ=by_card)
-    config.put("training.fp16", False if bf16 is True else fp16, "fp16", may_differ=by_card)
+    config.put("training.bf16", bf16, "bf16", may_differ=depends_on_gpu)
+    config.put("training.fp16", False if bf16 is True else fp16, "fp16", may_differ=depends_on_gpu)
     wide, narrow = config.switched_on("bfloat16"), config.switched_on("fp16 float16 load_in_8bit")
     if bf16 is True or wide:
-        config.put("model.dtype", "bfloat16", "bfloat16" if wide else "bf16", may_differ=by_card)
+        config.put("model.dtype", "bfloat16", "bfloat16" if wide else "bf16", may_differ=depends_on_gpu)
     elif UNKNOWN in (bf16, fp16):
         config.put("model.dtype", UNKNOWN, "bf16 fp16")
     else:

@@ -1,4 +1,4 @@
-"""The files that say how a run is spread over cards: accelerate's config, DeepSpeed's JSON and the Trainer's FSDP one."""
+"""The files that say how a run is spread over GPUs: accelerate's config, DeepSpeed's JSON and the Trainer's FSDP one."""
 
 import re
 from pathlib import Path
@@ -70,7 +70,7 @@ def _found(name: object, folder: Path) -> Path | None:
 def _section(document: dict[str, Any], name: str, path: Path) -> dict[str, Any]:
     section = document.get(name) or {}
     if not isinstance(section, dict):
-        raise InputError(f"{path}: {name} is no mapping; mend it")
+        raise InputError(f"{path}: {name} is no mapping; fix it")
     return section
 
 

@@ -1,4 +1,4 @@
-"""The tools whose configs are understood, and how each is told from the others."""
+"""The tools whose configs are understood, and how each is recognised."""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -26,7 +26,8 @@ class Spool:
         """Where the data stands. Nothing is kept past the limit or on a full disk, and the diagnosis goes on."""
         start = self._size
         try:
-            self._size += self._file.write(data) if start < _MOST_BYTES else 0
+            if start < _MOST_BYTES:
+                self._size += self._file.write(data)
         except OSError:
             self._size = start = _MOST_BYTES
         return range(start, self._size)

@@ -18,7 +18,7 @@ _FIGURES = {
     "own": rf"this process has ({SIZE})",
 }
 _PROCESS = rf"Process \d+ has ({SIZE})"
-# Under WSL the driver cannot tell a process's share, and torch prints 2^64 bytes.
+# Under WSL the driver cannot report a process's share, and torch prints 2^64 bytes.
 _IMPOSSIBLE_BYTES = 1 << 60
 
 

@@ -77,7 +77,7 @@ def export_records(start: bytes, chunks: Iterable[bytes]) -> Iterator[Record] | 
 
 
 def direction(pair: tuple[Record, Record]) -> int:
-    """1 if the second record is the later one, -1 if the first is, and 0 if their times do not tell."""
+    """1 if the second record is the later one, -1 if the first is, and 0 if their times do not decide."""
     first, second = (record.time for record in pair)
     return (second > first) - (second < first) if first and second else 0
 

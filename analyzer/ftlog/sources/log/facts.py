@@ -34,7 +34,7 @@ _VERSION = lazy(
 )
 _THREE_NUMBERS = lazy(r"\.\d{1,3}\.\d")
 _NOT_INSTALLED = lazy(r"(?i)requir(?!ement already)|install |uninstall|existing|[<>]=|removed|deprecat")
-_SMI_CARD = lazy(
+_SMI_GPU = lazy(
     r"\|\s+\d{1,2}\s+((?:NVIDIA|Tesla|GeForce|Quadro|A100)\S*(?: \S+){0,4}?)(?:\.\.\.)?\s+(?:On|Off|WDDM|TCC)\s+\|"
 )
 _SMI_MEMORY = lazy(r"\|\s+\d+MiB / +(\d{3,7})MiB \|")
@@ -116,7 +116,7 @@ def _add_environment(settings: Settings, line: Line) -> None:
             name = library.lower().replace("pytorch", "torch").replace("-", "_")
             settings.offer(f"environment.{name}", version, logged(line))
     if text.startswith("|"):
-        if card := _SMI_CARD.match(text):
-            settings.offer("gpu.name", card[1], logged(line))
+        if gpu := _SMI_GPU.match(text):
+            settings.offer("gpu.name", gpu[1], logged(line))
         if memory := _SMI_MEMORY.search(text):
             settings.offer("gpu.memory", f"{memory[1]} MiB", logged(line))

@@ -61,7 +61,7 @@ class _Counter:
 
 
 class Loop:
-    """Follows one run's lines. `line_order` is that of the last one that told of the loop."""
+    """Follows one run's lines. `line_order` is that of the last one that was about the loop."""
 
     def __init__(self) -> None:
         self.line_order = 0

@@ -1,4 +1,4 @@
-"""A model or a card that the text only names. What is found here is an assumption."""
+"""A model or a GPU that the text only names. What is found here is an assumption."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -33,11 +33,9 @@ _WORD = lazy(r"[\w./\\~=-]+", re.ASCII)
 _PLAIN_WORD = lazy(r"[A-Za-z0-9][A-Za-z0-9.-]*")
 # After a family's name, these make it a tool or a model other than the family's stand-in.
 _ANOTHER_THING = lazy(r"(?i)v?\d.*|factory|index|recipes|cookbook|cpp|nemo|small|medium|large|xl")
-_CARD = lazy(
-    r"(?i)\b(?:RTX ?A?\d{4}(?: ?Ti)?|GTX ?\d{4}(?: ?Ti)?|[AH]100|H200|A10G?|A40|A6000|V100|P100|T4|L40S?|L4)\b"
-)
-_CARD_MEMORY = lazy(r"(?i)\b(\d{1,3}) ?Gi?B\b")
-_ABOUT_A_CARD = lazy(r"(?i)\bVRAM\b|\bGPU\b")
+_GPU = lazy(r"(?i)\b(?:RTX ?A?\d{4}(?: ?Ti)?|GTX ?\d{4}(?: ?Ti)?|[AH]100|H200|A10G?|A40|A6000|V100|P100|T4|L40S?|L4)\b")
+_GPU_MEMORY = lazy(r"(?i)\b(\d{1,3}) ?Gi?B\b")
+_ABOUT_A_GPU = lazy(r"(?i)\bVRAM\b|\bGPU\b")
 _NEAR_CHARS = 24
 
 
@@ -50,11 +48,11 @@ def add_mentions(settings: Settings, lines: Sequence[Line]) -> None:
     if "model.name" not in settings and (mention := _model(lines, settings.get("model.config.model_type"))):
         settings.offer("model.name", mention[0], _origin(mention[1]))
     for line in lines:
-        if named := _CARD.search(line.text):
+        if named := _GPU.search(line.text):
             settings.offer("gpu.name", named[0], _origin(line))
-        if card := named or ("VRAM" in line.text and _ABOUT_A_CARD.search(line.text)):
-            nearby = line.text[max(card.start() - _NEAR_CHARS, 0) : card.end() + _NEAR_CHARS]
-            if memory := _CARD_MEMORY.search(nearby):
+        if gpu := named or ("VRAM" in line.text and _ABOUT_A_GPU.search(line.text)):
+            nearby = line.text[max(gpu.start() - _NEAR_CHARS, 0) : gpu.end() + _NEAR_CHARS]
+            if memory := _GPU_MEMORY.search(nearby):
                 settings.offer("gpu.memory", f"{memory[1]} GiB", _origin(line))
                 break
     if line_with_wsl := next((line for line in lines if re.search(r"\bWSL2?\b", line.text)), None):

@@ -35,7 +35,7 @@ def _chunks(records: Iterable[Record], numbers: "array[int]") -> Iterator[bytes]
 
 
 class _Votes:
-    """Times tell the order. Among records of one time, a traceback's heading does: its first frame follows it."""
+    """Times give the order. Among records of one time, a traceback's heading does: its first frame follows it."""
 
     def __init__(self) -> None:
         self._by_time = self._by_text = self._moment = self._entry = 0

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 PYTHON, MODEL_CODE, UNNAMED = "Python", "the model's own code", "a library"
 _SCRIPT = r"(train(_\w+)?|fine_?tun\w*|run\w*|main|(sft|dpo|grpo|lora|qlora)\w*)\.py"
-# A user's folder may be named after a tool too, so a checkout is told by what lies inside its package.
+# A user's folder may be named after a tool too, so a checkout is recognised by what lies inside its package.
 _CHECKOUTS = {
     "torch|transformers|accelerate|peft|trl|datasets|bitsandbytes|deepspeed": rf"(?!examples/|{_SCRIPT}$)",
     "llamafactory|llmtuner": r"(data|model|train|hparams|extras|chat|tuner|webui|v1)/|(cli|launcher)\.py",

@@ -39,37 +39,37 @@ class Needle(NamedTuple):
 class Figures:
     """The kinds of figure that a page's steps show, as bits."""
 
-    SOUND, ZERO, NOT_FINITE, SOUND_GRADIENT, BAD_GRADIENT, BAD_MARGIN, BAR = (1 << bit for bit in range(7))
-    ANY_LOSS = SOUND | ZERO | NOT_FINITE
+    HEALTHY, ZERO, NOT_FINITE, HEALTHY_GRADIENT, BAD_GRADIENT, BAD_MARGIN, BAR = (1 << bit for bit in range(7))
+    ANY_LOSS = HEALTHY | ZERO | NOT_FINITE
 
     @staticmethod
     def state(bits: int) -> int:
-        """What tells a turn. A lone 0 or overflow among sound steps is none."""
-        all_overflow = bits & Figures.BAD_GRADIENT and not bits & Figures.SOUND_GRADIENT
-        return bits & (Figures.SOUND | Figures.NOT_FINITE | Figures.BAD_MARGIN) | (
+        """The bits whose change means that the losses turn. A lone 0 or overflow among healthy steps is no turn."""
+        all_overflow = bits & Figures.BAD_GRADIENT and not bits & Figures.HEALTHY_GRADIENT
+        return bits & (Figures.HEALTHY | Figures.NOT_FINITE | Figures.BAD_MARGIN) | (
             Figures.BAD_GRADIENT if all_overflow else 0
         )
 
     @staticmethod
     def is_mixed(bits: int) -> bool:
-        return bool(bits & Figures.SOUND and bits & ~(Figures.SOUND | Figures.SOUND_GRADIENT | Figures.BAR))
+        return bool(bits & Figures.HEALTHY and bits & ~(Figures.HEALTHY | Figures.HEALTHY_GRADIENT | Figures.BAR))
 
 
 _IS = r"""[\\'"]{0,2}[ :=]{1,10}[\\'"]{0,2}(?:tensor\()?-?"""
 _LOSS = rf"(?:[^a-z_/]|(?:train|training|step|batch|avg|avr|mean|running|total|epoch)[_/])loss(?:_step)?{_IS}"
 _NOT_FINITE = r"(?:nan|inf)[^a-z]"
 _FIGURES = {
-    Figures.SOUND: rf"{_LOSS}[0.]{{0,9}}[1-9]",
+    Figures.HEALTHY: rf"{_LOSS}[0.]{{0,9}}[1-9]",
     Figures.ZERO: rf"{_LOSS}0[0.]{{0,9}}[^0-9.]",
     Figures.NOT_FINITE: _LOSS + _NOT_FINITE,
-    Figures.SOUND_GRADIENT: rf"grad[_ ]norm{_IS}[0-9]",
+    Figures.HEALTHY_GRADIENT: rf"grad[_ ]norm{_IS}[0-9]",
     Figures.BAD_GRADIENT: rf"grad[_ ]norm{_IS}{_NOT_FINITE}",
     Figures.BAD_MARGIN: rf"rewards/margins{_IS}{_NOT_FINITE}",
     Figures.BAR: r"%\|",
 }
-# Without these, a page whose last loss is sound needs no closer look at its figures.
+# Without these, a page whose last loss is healthy needs no closer look at its figures.
 _NOT_FINITE_LITERALS = ("nan", *(f"inf{after}" for after in ",.]})'\" \t\r\n"))
-_SOUND_LOSS = lazy(f"(?i){_FIGURES[Figures.SOUND]}".encode())
+_HEALTHY_LOSS = lazy(f"(?i){_FIGURES[Figures.HEALTHY]}".encode())
 # Hyperscan's ids.
 _SURE, _MAY_HAVE_LOSS, _MAY_BE_NOT_FINITE, _FIRST_NEEDLE = range(4)
 
@@ -83,7 +83,7 @@ class Hits(NamedTuple):
 
 
 class Scanner:
-    """Finds many literals, in any letter case, with Hyperscan. `matches` tells whether a phrase fits a line."""
+    """Finds many literals, in any letter case, with Hyperscan. `matches` says whether a phrase fits a line."""
 
     def __init__(
         self,
@@ -109,7 +109,7 @@ class Scanner:
             figures = sum(_found(self._figures, data))
         else:
             has_bar = b"%" in data and b"%|" in data  # one byte is found far faster than two
-            figures = (Figures.SOUND if has_loss else 0) | (Figures.BAR if has_bar else 0)
+            figures = (Figures.HEALTHY if has_loss else 0) | (Figures.BAR if has_bar else 0)
         needles = [self._needles[number - _FIRST_NEEDLE] for number in found if number >= _FIRST_NEEDLE]
         return Hits(_SURE in found, figures, needles)
 
@@ -120,7 +120,7 @@ class Scanner:
 def _ends_soundly(data: bytes) -> bool:
     last = data.rfind(b"oss")
     # The first try is the usual form, with no word before "loss".
-    return bool(_SOUND_LOSS.match(data, last - 2) or _SOUND_LOSS.search(data, last - 12, last + 40))
+    return bool(_HEALTHY_LOSS.match(data, last - 2) or _HEALTHY_LOSS.search(data, last - 12, last + 40))
 
 
 def _note(number: int, start: int, end: int, flags: int, found: Any) -> None:

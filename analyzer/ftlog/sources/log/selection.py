@@ -13,7 +13,7 @@ _BYTES_BEFORE, _BYTES_AFTER = 500, 250
 # How far from its literal the rest of a phrase may stand.
 _NEAR_BYTES = 1000
 # Prose, as in a printed sample, does not hold a literal of this length by chance.
-_TELLING_CHARS = 24
+_DISTINCTIVE_CHARS = 24
 # A clue is needed once, or a few times to show a trend.
 _LINES_PER_CLUE = 32
 # A line that has a phrase's words and does not fit it may be wrapped, or have a prefix that is learnt only later.
@@ -73,7 +73,7 @@ class _Selection:
         self._clues: Counter[Needle] = Counter()
         self._doubts: Counter[Needle] = Counter()
         self._with_losses: _Pick | None = None
-        self._state, self._recoveries = Figures.SOUND, 0
+        self._state, self._recoveries = Figures.HEALTHY, 0
         # For each mark, the last page with it that was left out since anything was kept.
         self._passed: dict[bytes, _Pick] = {}
 
@@ -109,7 +109,9 @@ class _Selection:
                     break
                 if not _has_words(needle, lowered, place):
                     continue
-                if len(needle.literal) >= _TELLING_CHARS or self._scanner.matches(needle.phrase, _text(data, place)):
+                if len(needle.literal) >= _DISTINCTIVE_CHARS or self._scanner.matches(
+                    needle.phrase, _text(data, place)
+                ):
                     if not needle.is_clue:
                         return True
                     taken, most = self._clues, _LINES_PER_CLUE
@@ -123,9 +125,10 @@ class _Selection:
     def _look_for_turn(self, pick: _Pick) -> None:
         """Where the losses turn bad or recover, the steps on both sides are kept, so that the first bad one is known."""
         is_normal = pick.figures & Figures.ZERO and self._recoveries >= _RECOVERIES_FROM_ZERO
-        state = Figures.state(pick.figures | (Figures.SOUND if is_normal else 0))
+        state = Figures.state(pick.figures | (Figures.HEALTHY if is_normal else 0))
         if state != self._state:
-            self._recoveries += not self._state and bool(state & Figures.SOUND)
+            if not self._state and state & Figures.HEALTHY:
+                self._recoveries += 1
             for each in filter(None, (self._with_losses, pick)):
                 each.add_lines(_LOSS)
                 each.has_turn = True

@@ -40,7 +40,7 @@ class Series:
         return turns
 
 
-def is_sound(step: Metrics) -> bool:
+def is_healthy(step: Metrics) -> bool:
     """Trainer logs a NaN as 0, so a 0 does not show that the weights are alive."""
     return step.loss != 0 and math.isfinite(step.loss)
 

@@ -32,7 +32,7 @@ def hides_log(error: InputError, name: str) -> bool:
 
 
 class Source:
-    """Iterate `chunks` once. For an export, `line_numbers` tells where in the file each of their lines stands."""
+    """Iterate `chunks` once. For an export, `line_numbers` says where in the file each of their lines stands."""
 
     def __init__(self, chunks: Iterable[bytes], name: str) -> None:
         self.name = name

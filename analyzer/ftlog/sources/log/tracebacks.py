@@ -34,7 +34,7 @@ _MAX_MESSAGE_LINES = 60
 _MAX_FRAMES = 300
 _MAX_CHAIN = 16
 # Lines of other output that may fall between two frames before a traceback counts as cut off.
-_MAX_STRAY_LINES = 12
+_MAX_UNRELATED_LINES = 12
 
 
 @dataclass
@@ -48,7 +48,7 @@ class _Draft:
     exception: str = ""
     message: list[Line] = field(default_factory=list)
     message_ended: bool = False
-    strays: int = 0
+    unrelated_lines: int = 0
     is_call_stack: bool = False
     group: Traceback | None = None
     # The failing statement, in a paste that starts after its frame's heading.
@@ -163,7 +163,11 @@ class TracebackParser:
             return None
         # Frames with no header may be a dump of a live process, unless the last one is about to raise.
         raises = draft.frames and (code := draft.frames[-1].code) and _FAILING_CODE.match(code.text)
-        if not draft.exception and not raises and not (draft.has_header and (draft.frames or draft.strays <= 1)):
+        if (
+            not draft.exception
+            and not raises
+            and not (draft.has_header and (draft.frames or draft.unrelated_lines <= 1))
+        ):
             return draft.wrapper or draft.cause
         line, *message = draft.message or [draft.first]
         cause = draft.cause if draft.cause and sum(1 for _ in draft.cause.chain()) < _MAX_CHAIN else None
@@ -207,7 +211,7 @@ class TracebackParser:
         if len(draft.frames) == _MAX_FRAMES:
             del draft.frames[_MAX_FRAMES // 2]
         draft.frames.append(frame)
-        draft.strays = 0
+        draft.unrelated_lines = 0
 
     def _feed_boxed(self, line: Line) -> bool:
         inner = line._replace(text=line.text.strip().strip("│").strip())
@@ -228,7 +232,7 @@ class TracebackParser:
         in_stack = bool(draft and not draft.exception)
         if draft and draft.is_call_stack and not line.text.startswith(" "):
             self._draft, draft, in_stack = None, None, False
-        after_frames = bool(draft and in_stack and draft.frames and not draft.strays)
+        after_frames = bool(draft and in_stack and draft.frames and not draft.unrelated_lines)
         if name := _exception_name(line.text, after_frames) or self._bare_name(line) or self._raised_name(line):
             # NCCL adds its own status, such as "ncclSystemError: ...", as the message's second line.
             if draft and not in_stack and not draft.message_ended and (line.text[0].isspace() or name[0].islower()):
@@ -277,8 +281,8 @@ class TracebackParser:
                 return True
             if line.text.startswith("    "):
                 return True
-        draft.strays += 1
-        if draft.strays > _MAX_STRAY_LINES:
+        draft.unrelated_lines += 1
+        if draft.unrelated_lines > _MAX_UNRELATED_LINES:
             self.close()
         return False
 

@@ -238,7 +238,8 @@ class _Recorder:
             last = result.bar
         if not progress.is_training(bar):
             return
-        self._bar_updates += bool(last and bar.done != last.done)
+        if last and bar.done != last.done:
+            self._bar_updates += 1
         # Evaluation draws its own bar while the training bar waits.
         if (
             not last
@@ -305,7 +306,8 @@ class _Recorder:
             self._variants[shape] = self._variants.get(shape, 0) + 1
             text = text if self._variants[shape] <= _EXACT_VARIANTS else shape
         is_new = _fold(self._lines, text, line, self._now())
-        self._kept_chars += len(text) if is_new else 0
+        if is_new:
+            self._kept_chars += len(text)
         return is_new
 
     def _add_traceback(self, traceback: Traceback) -> None:

@@ -27,7 +27,7 @@ from ftlog.sources.script.values import (
 )
 
 
-class OutOfFuelError(Exception):
+class StepLimitError(Exception):
     """The script needs more steps than reading it is worth."""
 
 
@@ -47,7 +47,7 @@ class Evaluator(ABC):
     def spend(self, steps: int = 1) -> None:
         self._fuel -= steps
         if self._fuel < 0:
-            raise OutOfFuelError
+            raise StepLimitError
 
     def evaluate(self, node: ast.expr, scope: Scope) -> Value:
         self.spend()

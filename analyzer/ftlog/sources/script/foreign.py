@@ -1,4 +1,4 @@
-"""Tells the code of known libraries from code that was not read."""
+"""Distinguishes the code of known libraries from code that was not read."""
 
 from ftlog.sources.script.values import Call, Symbol
 

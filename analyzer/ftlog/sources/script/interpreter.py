@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any
 
 from ftlog.sources.script import folding, stdlib
-from ftlog.sources.script.expressions import Evaluator, OutOfFuelError, key_of, truth_of
+from ftlog.sources.script.expressions import Evaluator, StepLimitError, key_of, truth_of
 from ftlog.sources.script.foreign import is_foreign
 from ftlog.sources.script.frames import Frame
 from ftlog.sources.script.values import (
@@ -67,7 +67,7 @@ class Trace:
 
 def trace_script(module: ast.Module, flags: stdlib.Flags) -> Trace:
     interpreter = _Interpreter(flags)
-    with suppress(OutOfFuelError, RecursionError):
+    with suppress(StepLimitError, RecursionError):
         interpreter.run_module(module)
         interpreter.trace.finished = True
     return interpreter.trace

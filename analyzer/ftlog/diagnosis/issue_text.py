@@ -22,7 +22,7 @@ _PYTHON = re.compile(r"/python(3\.\d+)/")
 _OWN_FRAMES, _DEEPEST_FRAMES, _MESSAGE_LINES, _LINE_CHARS = 2, 4, 8, 600
 
 
-def handover(cause: Finding, traceback: Traceback | None, settings: Settings) -> str:
+def issue_text(cause: Finding, traceback: Traceback | None, settings: Settings) -> str:
     links = list(traceback.chain()) if traceback else []
     paths = " ".join(frame.path for link in links for frame in link.frames)
     versions = [f"Python {version}" for version in _PYTHON.findall(paths)[:1]]
@@ -32,7 +32,8 @@ def handover(cause: Finding, traceback: Traceback | None, settings: Settings) ->
     advice = "" if settings.section("environment") else " (add the output of `pip list`)"
     lines = [f"Fine-tuning failed {WORDS.get(cause.phase, '')}".strip() + "."]
     lines.append(f"Versions: {', '.join(versions) or 'not in the log'}{advice}")
-    lines += [f"Settings: {', '.join(shown)}"] if shown else []
+    if shown:
+        lines.append(f"Settings: {', '.join(shown)}")
     lines += _trimmed(traceback) if traceback else map(mask, [cause.summary, *(item.text for item in cause.evidence)])
     return "\n".join(_ADDRESS.sub(MASK, _HOME.sub("~", line))[:_LINE_CHARS] for line in lines)
 
@@ -41,8 +42,8 @@ def _trimmed(traceback: Traceback) -> Iterator[str]:
     """The user's last frames and the deepest ones, then the real error and the one that it was raised from."""
     real, links = real_error(traceback), list(traceback.chain())
     frames = [frame for link in links[: links.index(real) + 1] for frame in link.frames]
-    telling = [index for index, frame in enumerate(frames) if not frame.function.endswith("_call_impl")]
-    kept = {*[index for index in telling if frames[index].is_users][-_OWN_FRAMES:], *telling[-_DEEPEST_FRAMES:]}
+    informative = [index for index, frame in enumerate(frames) if not frame.function.endswith("_call_impl")]
+    kept = {*[index for index in informative if frames[index].is_users][-_OWN_FRAMES:], *informative[-_DEEPEST_FRAMES:]}
     yield from ["Traceback (most recent call last):"] if frames else []
     for index in sorted(kept):
         yield from ["  ..."] if index and index - 1 not in kept else []
