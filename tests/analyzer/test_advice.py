@@ -6,6 +6,7 @@ from ftlog.diagnosis.dialects import Dialect
 from ftlog.diagnosis.examples import run_example
 from ftlog.diagnosis.findings import Fix
 from ftlog.diagnosis.rules.library import built_in
+from ftlog.diagnosis.rules.rule import Example
 from support import report_of, traceback_of
 
 NCCL = "torch.distributed.DistBackendError: NCCL error in: NCCLUtils.cpp:77, {} (run with NCCL_DEBUG=INFO for details)\nLast error:\n{}"
@@ -20,7 +21,7 @@ torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 3.91 GiB.
 
 
 def fixes(log):
-    return {fix.id: fix for fix in run_example({"log": log}, built_in()).cause.fixes}
+    return {fix.id: fix for fix in run_example(Example(log), built_in()).cause.fixes}
 
 
 @pytest.mark.parametrize(
@@ -105,7 +106,7 @@ def test_a_fix_that_the_run_already_had_is_left_out():
     log = "OSError: [Errno 28] No space left on device"
     script = "from transformers import TrainingArguments\nTrainingArguments('out', save_total_limit={})"
     offered = [
-        [fix.id for fix in run_example({"log": log, "script": script.format(limit)}, built_in()).cause.fixes]
+        [fix.id for fix in run_example(Example(log, script=script.format(limit)), built_in()).cause.fixes]
         for limit in (2, 9)
     ]
     assert offered == [["larger-disk"], ["fewer-checkpoints", "larger-disk"]]

@@ -148,14 +148,14 @@ class Experiment:
 class Example:
     """An entry of `examples` or `near_misses`. It has a log, or else the settings that a rehearsal saw."""
 
-    log: str
-    rehearsal: Mapping[str, object] | None
-    script: str | None
-    exit_code: int | None
-    at_start: bool
-    role: Role
-    confidence: Confidence | None
-    says: tuple[str, ...]
+    log: str = ""
+    rehearsal: Mapping[str, object] | None = None
+    script: str | None = None
+    exit_code: int | None = None
+    at_start: bool = False
+    role: Role = "cause"
+    confidence: Confidence | None = None
+    says: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
