@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ftlog.diagnosis.findings import Fix
-from ftlog.run.settings import Change
 from ftlog_repro.standin.runner.spec import Spec
 
 Verdict = Literal["confirmed", "plausible", "inconclusive", "refuted"]
@@ -32,10 +31,6 @@ class TestedFix:
     detail: str
     next_failures: tuple[NextFailure, ...] = ()
     memory: dict[str, Any] | None = None
-
-    @property
-    def changes(self) -> list[Change]:
-        return [self.fix.change, *(step.fix.change for step in self.next_failures if step.fix)]
 
     def to_dict(self) -> dict[str, Any]:
         following = [step.to_dict() for step in self.next_failures]

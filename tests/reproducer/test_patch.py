@@ -9,10 +9,8 @@ import yaml
 from ftlog.diagnosis import findings
 from ftlog.run.settings import Change, Origin, Settings
 from ftlog_repro import results
-from ftlog_repro.proof.patch.patcher import patch_for
-from ftlog_repro.proof.patch.search import patched
-from ftlog_repro.proof.patch.stated import stated_keywords
-from ftlog_repro.proof.patch.tree import UnsafeEditError
+from ftlog_repro.patch.edits import UnsafeEditError
+from ftlog_repro.patch.reread import patch_for, patched
 
 LM = """\
 from datasets import Dataset
@@ -50,7 +48,7 @@ def with_arguments(code):
 
 
 def new_text(script, *changes, code=""):
-    text = patched(script, changes, stated_keywords(code))
+    text = patched(script, [findings.Fix("fix", "", code=code, change=change) for change in changes])
     if text:
         compile(text, "script", "exec")
     return text
@@ -159,6 +157,10 @@ REFUSED = {
     "a map that is thrown away": (before_rows("raw.map(encode)"), Change({"training.remove_unused_columns": False})),
     "class weights": (before_rows("loss = nn.CrossEntropyLoss(weight=weights)", CLASSIFIER), THREE_CLASSES),
     "a pad token of its own": (before_rows("tok.pad_token = '[PAD]'"), PAD),
+    "a model that has no name but its wrapper's": (
+        LOOP.replace("model = Auto", "model = DDP(Auto").replace('2")\nrows', '2"))\nrows'), RESIZE,
+    ),
+    "an adapter's setting where there is no adapter": (LM, Change({"lora.target_modules": ["q"]})),
     "a moved value that is not known": (SFT.replace("SIZE = 64", "SIZE = measure()"), MOVE_LENGTH),
     "a dict key that is used again": (
         before_rows("given = {'no_cuda': True}\nprint(given['no_cuda'])", with_arguments("**given")),
@@ -460,9 +462,8 @@ def test_a_parameter_keeps_the_layout(old, new):
             "the ** arguments on line 6 could not be read, and may already hold fp16",
         ),
         (f"{LM}%pip install peft\n", "whole Python script"),
-        (f"{LM}total = {' + '.join(['n'] * 600)}\n", "nested too deeply"),
     ],
-    ids=["unknown **", "pasted cell", "deep"],
+    ids=["unknown **", "pasted cell"],
 )
 def test_an_unsafe_edit_is_refused_with_its_reason(script, reason, tmp_path):
     (tmp_path / "train.py").write_text(script)
@@ -471,6 +472,12 @@ def test_an_unsafe_edit_is_refused_with_its_reason(script, reason, tmp_path):
     assert reason in note
 
 
-def test_only_a_patch_loads_libcst():
-    code = "import sys, ftlog_repro.commands.check, ftlog_repro.commands.repro; sys.exit('libcst' in sys.modules)"
+def test_a_deeply_nested_expression_is_no_obstacle():
+    total = f"total = {' + '.join(['n'] * 600)}\n"
+    assert new_text(LM + total, FP16) == with_arguments('"out", fp16=True') + total
+
+
+def test_only_a_patch_loads_its_parsers():
+    commands = ", ".join(f"ftlog_repro.commands.{name}" for name in ("check", "repro", "rehearse"))
+    code = f"import sys, {commands}; sys.exit('tree_sitter' in sys.modules or 'tomlkit' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

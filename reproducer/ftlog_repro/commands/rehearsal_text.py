@@ -15,7 +15,7 @@ from ftlog_repro.memory.rehearsed import Memory
 from ftlog_repro.proof.against import Verdict
 
 if TYPE_CHECKING:
-    from ftlog_repro.proof.mend.search import Mending
+    from ftlog_repro.patch.rehearsed import Patch
 
 _COLOURS = {"confirmed": "red", "refuted": "green", "inconclusive": "yellow"}
 _INDENT = 9
@@ -24,7 +24,7 @@ _MOST_STRETCHES = 6
 
 
 def render_rehearsal(
-    result: Rehearsal, memory: Memory | None, verdict: Verdict | None, mending: "Mending | None", patch: Path | None
+    result: Rehearsal, memory: Memory | None, verdict: Verdict | None, patch: "Patch | None", patch_file: Path | None
 ) -> str:
     page = Page()
     if verdict:
@@ -65,32 +65,32 @@ def render_rehearsal(
         page.paragraph(" ".join([*beside_the_peak(memory.estimate), *room]), indent=2)
         page.gap()
     page.paragraph(result.protection, indent=0)
-    if mending and patch:
+    if patch and patch_file:
         page.gap()
-        _show_mending(page, mending, patch)
+        _show_patch(page, patch, patch_file)
     return str(page)
 
 
-def _show_mending(page: Page, mending: "Mending", patch: Path) -> None:
-    if mending.refusal:
-        page.paragraph(f"No patch. {mending.refusal}", indent=0)
+def _show_patch(page: Page, patch: "Patch", patch_file: Path) -> None:
+    if patch.refusal:
+        page.paragraph(f"No patch. {patch.refusal}", indent=0)
         return
-    page.heading("mended: with these fixes the command was rehearsed to its end", "green")
-    for finding, fix in mending.steps:
+    page.heading("fixed: with these fixes the command was rehearsed to its end", "green")
+    for finding, fix in patch.steps:
         cost = "" if fix.cost in NO_COST else f" Cost: {fix.cost}"
         page.paragraph(f"{finding.class_id}: {fix.summary}{cost}", indent=2)
-    for finding in mending.left:
-        page.paragraph(f"Not mended, {finding.class_id}: {finding.summary}.", indent=2, colour="yellow")
-    if mending.diff:
+    for finding in patch.left:
+        page.paragraph(f"Not fixed, {finding.class_id}: {finding.summary}.", indent=2, colour="yellow")
+    if patch.diff:
         page.gap()
         page.code(
-            "\n".join(line for line in mending.diff.split("\n") if line[:1] in "+-" and line[:4] != "--- "), indent=2
+            "\n".join(line for line in patch.diff.split("\n") if line[:1] in "+-" and line[:4] != "--- "), indent=2
         )
         page.gap()
-        page.code(f"Apply it with: {shell_command('patch', '-p1', '-i', patch)}", indent=0)
-    if mending.command:
+        page.code(f"Apply it with: {shell_command('patch', '-p1', '-i', patch_file)}", indent=0)
+    if patch.command:
         page.gap()
-        page.code(f"Run it as: {shell_command(*mending.command)}", indent=0)
+        page.code(f"Run it as: {shell_command(*patch.command)}", indent=0)
 
 
 def _swept(sweep: Sweep) -> str:

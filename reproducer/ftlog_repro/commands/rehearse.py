@@ -75,7 +75,7 @@ _BAR_WIDTH = 24
 )
 @click.option("--against", type=PATH, metavar="LOG_OR_CASE", help="Say whether this failure of a real run is met.")
 @click.option(
-    "--patch", "patch_file", type=PATH, metavar="OUT.diff", help="Mend what is found, and write the diff here."
+    "--patch", "patch_file", type=PATH, metavar="OUT.diff", help="Fix what is found, and write the diff here."
 )
 @click.option("--log", "log_file", type=PATH, metavar="OUT.log", help="Write the job's output here.")
 @format_option
@@ -118,7 +118,7 @@ def rehearse(
     show_progress("starting the command")
     points = logged.points() if logged else []
     small = result = rehearsal.rehearse(command, replace(config, points=points), terms, library, _Progress())
-    memory = mending = None
+    memory = patch = None
     if (gpu or gpu_memory or ran_out) and small.settings.get("seen.finished") and not small.doubts:
         show_progress("again at full size, for the memory")
         memory = measure(command, config, terms, small, logged_request(ran_out) if ran_out else None)
@@ -127,19 +127,19 @@ def rehearse(
         result = with_memory(small, memory, library)
     verdict = judge(logged, small, command, library, memory) if logged else None
     if patch_file:
-        from ftlog_repro.proof.mend.search import mend  # libcst is slow to import
+        from ftlog_repro.patch.rehearsed import find_patch  # only a patch needs its parsers
 
         with Attempts(command, config, terms, library, small) as attempts:
             unmeasured = Memory(0) if gpu or gpu_memory else None
-            mending = mend(command, small, attempts, show_progress, memory or unmeasured)
-        if mending.diff:
-            patch_file = write_output(patch_file, mending.diff)
+            patch = find_patch(command, small, attempts, show_progress, memory or unmeasured)
+        if patch.diff:
+            patch_file = write_output(patch_file, patch.diff)
     if output_format == "json":
         more = {"verdict": verdict.name, "reason": verdict.reason} if verdict else {}
-        more |= mending.to_dict() if mending else {}
+        more |= patch.to_dict() if patch else {}
         show_json(result.to_dict() | masked(more) | {"memory": memory and memory.to_dict()})
     else:
-        show(render_rehearsal(result, memory, verdict, mending, patch_file))
+        show(render_rehearsal(result, memory, verdict, patch, patch_file))
     if log_file:
         write_output(log_file, mask(result.output.decode(errors="replace")))
     is_open = verdict and verdict.name == "inconclusive" and not result.findings

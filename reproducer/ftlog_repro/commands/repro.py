@@ -20,7 +20,6 @@ from ftlog.sources.probe.folder import ProbeFolder
 from ftlog.sources.script.text import ScriptText
 from ftlog_repro.commands.options import lab_options, show_progress, use_gpu
 from ftlog_repro.commands.text import APPLY_WITH, DECIDE_WITH, render_reproduction
-from ftlog_repro.proof.patch.patcher import patch_for
 from ftlog_repro.proof.replay import replayed
 from ftlog_repro.proof.reproduce import reproduce
 from ftlog_repro.results import Reproduction
@@ -105,6 +104,8 @@ def _settings(source: Path, script: Path | None, model: str | None) -> Settings:
 
 
 def _write_patch(result: Reproduction, settings: Settings, script: Path, output: Path) -> str:
+    from ftlog_repro.patch.reread import patch_for  # only a patch needs its parsers
+
     diff, note = patch_for(result.best, settings, script)
     if not diff:
         return f"No patch: {note}"

@@ -20,7 +20,7 @@ from ftlog_probe.core import events
 from ftlog_repro.engine.crash import Crash, chain_of, frames_of
 from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.memory.rehearsed import Memory
-from ftlog_repro.proof.mend.project import Project
+from ftlog_repro.patch.project import Project
 from ftlog_repro.proof.out_of_memory import LEAST_TELLING, describe
 from ftlog_repro.standin.plan import card_bytes, logged_sizes, tolerance
 

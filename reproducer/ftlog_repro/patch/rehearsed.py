@@ -1,4 +1,4 @@
-"""Mends a rehearsal's faults in turn, until the patched command runs to its end."""
+"""`rehearse --patch`: accepts an edit by rehearsing it, one fault after another, until the patched command runs to its end."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,15 +12,16 @@ from ftlog.run.settings import Change
 from ftlog_repro.engine.attempts import Attempts
 from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.memory.rehearsed import Memory, measure
-from ftlog_repro.proof.mend.edits import edits_for
-from ftlog_repro.proof.mend.fitting import Fitting
-from ftlog_repro.proof.mend.guards import is_progress
-from ftlog_repro.proof.mend.places import LENGTH
-from ftlog_repro.proof.mend.project import Project
+from ftlog_repro.patch.candidates import candidates
+from ftlog_repro.patch.context import LENGTH, Context
+from ftlog_repro.patch.fitting import Fitting
+from ftlog_repro.patch.guards import is_progress
+from ftlog_repro.patch.project import Project
 
 MOST_ATTEMPTS = 16
 _EDITS_FOR_A_FIX = 5
-_NOTHING = "Nothing was found to mend."
+_NOTHING = "Nothing was found to fix."
+_UNFIT = "No smaller batch or checkpointing that could be written makes it fit. More would change what is trained."
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class _State:
 
 
 @dataclass(frozen=True)
-class Mending:
+class Patch:
     """`left` are the faults that the patched command still has. `refusal` says why there is no patch."""
 
     diff: str = ""
@@ -42,41 +43,34 @@ class Mending:
 
     def to_dict(self) -> dict[str, Any]:
         fixes = [{"class": finding.class_id, **fix.to_dict()} for finding, fix in self.steps]
-        patch = {
-            "fixes": fixes,
-            "diff": self.diff,
-            "left": [each.to_dict() for each in self.left],
-            "note": self.refusal,
-        }
+        left = [each.to_dict() for each in self.left]
+        patch = {"fixes": fixes, "diff": self.diff, "left": left, "note": self.refusal}
         return {"patch": patch} | ({"command": list(self.command)} if self.command else {})
 
 
-def mend(
+def find_patch(
     command: Sequence[str],
     first: Rehearsal,
     attempts: Attempts,
     progress: Callable[[str], None],
     memory: Memory | None = None,
-) -> Mending:
-    """`memory` is the first run's. Where it is given, the mended command is held against the card too."""
+) -> Patch:
+    """`memory` is the first run's. Where it is given, the patched command is held against the GPU too."""
     start = _State(Project.used_by(command, first.journal), first)
     search = _Search(start, attempts, progress)
     best = (search.best() if first.findings else None) or (start if first.settings.get("seen.finished") else None)
     if not best:
-        return Mending(refusal=search.refusal() if first.findings else _NOTHING)
+        return Patch(refusal=search.refusal() if first.findings else _NOTHING)
     best, too_large = _fitted(best, attempts, progress, memory) if memory else (best, None)
     if not best.steps:
-        unfit = (
-            "No smaller batch or checkpointing that could be written makes it fit. More would change what is trained."
-        )
-        return Mending(refusal=search.refusal() if first.findings else unfit if too_large else _NOTHING)
+        return Patch(refusal=search.refusal() if first.findings else _UNFIT if too_large else _NOTHING)
     project = best.project
     run = attempts.from_scratch(project.command, project.changed_files(), best.run)
     if _faults(run) != _faults(best.run) or not run.settings.get("seen.finished") or run.doubts:
-        return Mending(refusal="A fix passed in the search, but not when the patched command was started anew.")
+        return Patch(refusal="A fix passed in the search, but not when the patched command was started anew.")
     steps = tuple({fix.id: (finding, fix) for finding, fix in best.steps}.values())
     left = (*run.findings, *filter(None, [too_large]))
-    return Mending(project.diff(), project.command if project.command != list(command) else None, steps, left)
+    return Patch(project.diff(), project.command if project.command != list(command) else None, steps, left)
 
 
 def _fitted(
@@ -86,11 +80,10 @@ def _fitted(
 
     def measured(project: Project, purpose: str) -> Memory:
         progress(f"measuring {purpose}")
-        return measure(
-            project.command, attempts.config, replace(attempts.terms, files=project.changed_files()), state.run
-        )
+        terms = replace(attempts.terms, files=project.changed_files())
+        return measure(project.command, attempts.config, terms, state.run)
 
-    memory = measured(state.project, "the mended command") if state.steps else first
+    memory = measured(state.project, "the patched command") if state.steps else first
     finding = memory.finding(attempts.library)
     fitted = finding and Fitting(state.project, state.run, attempts.library, measured).search(memory)
     if not (finding and fitted):
@@ -126,21 +119,21 @@ class _Search:
                 ends = list(islice(self._ends(after), 1))
                 yield from ends
                 if ends:
-                    break  # another place for the same fix would end the same way
-        # Where a fix only leads to a longer length that is still too short, it has mended nothing.
+                    break  # another place for the same fix would end alike
+        # Where a fix only leads to a longer length that is still too short, it has fixed nothing.
         if has_ended and state.steps[-1][0].class_id not in _faults(state.run):
             yield state
 
     def _after(self, state: _State, finding: Finding, fix: Fix) -> Iterator[_State]:
-        new = (project for project in edits_for(fix, state.project, state.run) if project.texts not in self._tried)
-        for project in islice(new, _EDITS_FOR_A_FIX):
+        edited = candidates(fix, Context.of_run(state.project, state.run))
+        for project in islice((each for each in edited if each.texts not in self._tried), _EDITS_FOR_A_FIX):
             if len(self._tried) > MOST_ATTEMPTS:
                 return
             self._tried.append(project.texts)
             self._progress(f"trying the fix {fix.id}")
             run = self._attempts.run(project.command, project.changed_files())
             if is_progress(finding, fix, state.run, run):
-                whole = project.with_files_of(Project.used_by(project.command, run.journal))
+                whole = project.with_files(Project.used_by(project.command, run.journal).texts)  # it may use more now
                 after = _State(whole, run, (*state.steps, (finding, fix)))
                 self._furthest = max(self._furthest, after, key=lambda each: len(each.steps))
                 yield after
@@ -148,8 +141,8 @@ class _Search:
     def refusal(self) -> str:
         state, count = self._furthest, len(self._tried) - 1
         if state.steps and state.run.findings:
-            mended, stuck = state.steps[0][0], state.run.findings[0]
-            return f"With {mended.class_id} mended, the run meets another fault that is yours to mend: {stuck.summary}."
+            fixed, stuck = state.steps[0][0], state.run.findings[0]
+            return f"With {fixed.class_id} fixed, the run meets another fault that is yours to fix: {stuck.summary}."
         if count:
             return f"No edit that was tried ({count}) let the command run to its end."
         if any(fix.change and not fix.needs_the_owner for finding in state.run.findings for fix in finding.fixes):

@@ -65,14 +65,14 @@ def real_run(folder, *flags):
         return subprocess.run([*COMMAND, *flags], cwd=folder, stdout=log, stderr=log).returncode
 
 
-def test_stacked_faults_are_mended_in_turn_and_the_real_run_then_works(project):
+def test_stacked_faults_are_fixed_in_turn_and_the_real_run_then_works(project):
     folder = project(
         trainer="  eval_strategy: epoch\n  load_best_model_at_end: true\n  metric_for_best_model: samples\n"
     )
     before = (folder / "hp.yaml").read_text()
     result = rehearse(folder, "--patch", "fix.diff")
-    mended = [fix["class"] for fix in result["patch"]["fixes"]]
-    assert mended == ["trainer.strategy-mismatch", "index.label", "trainer.metric-missing"], result["patch"]
+    fixed = [fix["class"] for fix in result["patch"]["fixes"]]
+    assert fixed == ["trainer.strategy-mismatch", "index.label", "trainer.metric-missing"], result["patch"]
     assert (result["exit"], (folder / "hp.yaml").read_text(), "command" in result) == (1, before, False)
     assert sorted(path.name for path in folder.iterdir()) == ["base", "fix.diff", "hp.yaml", "rows.py", "train.py"]
     subprocess.run(["patch", "-p1", "-i", "fix.diff"], cwd=folder, check=True)
@@ -111,7 +111,7 @@ def test_a_log_is_refuted_only_by_a_run_that_passes_its_very_place(project):
     assert (there["verdict"], there["exit"]) == ("refuted", 0)
 
 
-def test_a_failure_of_the_card_is_neither_refuted_by_a_pass_nor_confirmed_by_another_crash(project):
+def test_a_failure_of_the_gpu_is_neither_refuted_by_a_pass_nor_confirmed_by_another_crash(project):
     folder = project(kinds=4)
     (folder / "run.log").write_text("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n")
     assert rehearse(folder, "--against", "run.log")["verdict"] == "inconclusive"

@@ -1,10 +1,10 @@
-"""Whether an edit mended a fault, and neither hid it nor changed more than its fix says."""
+"""Whether an edit fixed a fault, and neither hid it nor changed more than its fix says."""
 
 from ftlog.diagnosis.findings import Finding, Fix
 from ftlog_probe.core import events
 from ftlog_repro.engine.account import STAGES
 from ftlog_repro.engine.rehearsal import Rehearsal
-from ftlog_repro.proof.mend.slots import is_same
+from ftlog_repro.patch.edits import is_same
 
 _CHOSEN = ("training.", "lora.", "quantization.", "model.config.")
 

@@ -7,8 +7,9 @@ from ftlog.diagnosis.rules.library import Library
 from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.memory.rehearsed import Memory
 from ftlog_repro.memory.remedies import BATCH, Remedies, batch_of
-from ftlog_repro.proof.mend.edits import edits_for
-from ftlog_repro.proof.mend.project import Project
+from ftlog_repro.patch.candidates import candidates
+from ftlog_repro.patch.context import Context
+from ftlog_repro.patch.project import Project
 
 Fitted = tuple[Project, list[Fix], Memory]
 
@@ -50,7 +51,7 @@ class Fitting:
         keeps_batch = "trainer.class" not in run.settings or "GRPO" in run.settings.get("trainer.class")
         smaller = [] if keeps_batch or BATCH not in run.settings else self._fixes("batch", batch)
         for fix in (*base, *smaller, *(self._fixes("eval-batch", batch) if run.stages["evaluate"] == "passed" else ())):
-            if edited := next(edits_for(fix, project, run), None):
+            if edited := next(candidates(fix, Context.of_run(project, run)), None):
                 project = edited
                 made.append(fix)
         return (project, made, self._measure(project, ", ".join(fix.id for fix in made))) if made else None

@@ -1,0 +1,141 @@
+"""The bindings of a command or a shell script: flags, `name=value` words, variables and arrays."""
+
+import json
+import re
+import shlex
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+from ftlog_repro.patch.edits import Binding, Edit, Found, Link, Span, new_line
+
+_BASH = Language(tree_sitter_bash.language())
+_FLAG = re.compile(r"--?([A-Za-z][\w.-]*)")
+_PAIR = re.compile(r"""(['"]?)(-{0,2}|\+{1,2})([A-Za-z_][\w.-]*)=""")
+_VARIABLE = re.compile(r'"?\$\{?(\w+)(?:\[[@*]\]|:?[-=]([^}]*))?\}?"?')
+_NO_WORDS = ("comment", "file_redirect", "heredoc_redirect", "herestring_redirect")
+_HOLDS_WORDS = ("command", "array", "file_redirect", "ERROR")
+
+
+def find(text: str, start: int = 0, end: int | None = None) -> Found:
+    # With one byte for each character, the parser's offsets are those of the text.
+    nodes = [Parser(_BASH).parse((" " * start + text[start:end]).encode("ascii", "replace")).root_node]
+    while nodes:
+        node = nodes.pop()
+        first, last = node.byte_range
+        if node.type == "command" and re.match(r"(?:echo|printf)\s", text[first:last]):
+            continue
+        if node.type in ("string", "raw_string") and re.search(r"\s", text[first:last]):
+            yield from find(text, first + 1, last - 1)  # as in bash -c, or OPTIONS="--a 1 --b 2"
+            continue
+        if node.type == "heredoc_body" and re.search(r"sh\b|sbatch|python", text[:first].splitlines()[-1]):
+            yield from find(text, first, last)  # any other is text, not code
+            continue
+        if node.type == "variable_assignment":
+            yield from _of_pair(text, node)
+        if node.type in _HOLDS_WORDS:
+            yield from _of_words(text, [each for each in node.named_children if each.type not in _NO_WORDS])
+        nodes += reversed(node.named_children)
+
+
+def _of_words(text: str, words: list[Node]) -> Found:
+    for index, word in enumerate(words):
+        if flag := _FLAG.fullmatch(text, *word.byte_range):
+            values = takewhile(lambda each: not _FLAG.match(text, each.start_byte), words[index + 1 :])
+            yield from _of_flag(text, flag, [each.byte_range for each in values])
+        elif word.type != "variable_assignment":
+            yield from _of_pair(text, word)
+
+
+def _of_pair(text: str, word: Node) -> Found:
+    (start, end), array = word.byte_range, word.child_by_field_name("value")
+    if not (pair := _PAIR.match(text, start, end)):
+        return
+    quote, dashes, name = pair.groups()
+    if array and array.type == "array":
+        items = [each.byte_range for each in array.named_children if each.type != "comment"]
+        yield from _of_list(text, Binding(name, None, partial(Edit, end, end)), items)
+        return
+    span, last = (pair.end(), end - len(quote)), name.rpartition(".")[2]
+
+    def add(other: str, value: Any) -> Edit:
+        new = f"{dashes}{name.removesuffix(last)}{other}={_spelt(value, is_quoted=True)}"
+        return Edit(end, end, _gap(text, start) + shlex.quote(new))
+
+    set_to, rename = partial(_set, text, span, bool(quote)), partial(Edit, span[0] - 1 - len(last), span[0] - 1)
+    remove = partial(Edit, _gap_start(text, start), end, "")
+    binding = Binding(name, _value(text, span), set_to, rename, remove, add if dashes or not name.isupper() else None)
+    yield from _or_its_variable(text, span, binding)
+
+
+def _of_flag(text: str, flag: re.Match[str], values: list[Span]) -> Found:
+    (start, end), name = flag.span(), flag[1]
+    last = values[-1][1] if values else end
+
+    def add(other: str, value: Any) -> Edit:
+        dashed = other.replace("_", "-") if "-" in name else other
+        return Edit(last, last, f"{_gap(text, start)}--{dashed} {_words(value)}")
+
+    rename, remove = partial(Edit, *flag.span(1)), partial(Edit, _gap_start(text, start), last, "")
+    bare = Binding(name, True, lambda value: Edit(end, end, f" {_words(value)}"), rename, remove, add)
+    if not values:
+        yield bare._replace(set=lambda value: Edit(end, end, "") if value else remove())
+        yield bare
+        return
+    if values[1:]:  # a list, or one value and then a positional argument
+        yield from _of_list(text, bare, values)
+        yield from _of_flag(text, flag, values[:1])
+        return
+    one = bare._replace(value=_value(text, values[0]), set=partial(_set, text, values[0], False))
+    yield from _or_its_variable(text, values[0], one)
+    if not re.search("[,$]", one.value):
+        yield from _of_list(text, bare, values)
+
+
+def _of_list(text: str, binding: Binding, items: list[Span]) -> Found:
+    if items:
+        values = [_value(text, span) for span in items]
+        yield binding._replace(value=values, set=lambda new: Edit(items[0][0], items[-1][1], _words(new)))
+
+
+def _or_its_variable(text: str, span: Span, binding: Binding) -> Found:
+    variable = _VARIABLE.fullmatch(text, *span)
+    yield Link(binding.name, variable[1]) if variable else binding
+    if variable and variable[2] is not None:  # ${LENGTH:-512}
+        yield Binding(binding.name, _value(text, variable.span(2)), partial(_set, text, variable.span(2), True))
+
+
+def _value(text: str, span: Span) -> str:
+    return text[slice(*span)].strip("'\"")
+
+
+def _set(text: str, span: Span, is_quoted: bool, value: Any) -> Edit:
+    return Edit(*span, _spelt(value, text[slice(*span)], is_quoted))
+
+
+def _spelt(value: Any, like: str = "", is_quoted: bool = False) -> str:
+    if isinstance(value, list):
+        joined = ",".join(map(str, value))
+        word = f"[{joined}]" if "[" in like or not like else joined
+    elif isinstance(value, dict):
+        word = json.dumps(value)
+    else:
+        word = str(value).lower() if isinstance(value, bool) and like.islower() else str(value)
+    quote = like[:1] if like[:1] in ("'", '"') and re.fullmatch(r"[\w,.\[\]-]*", word) else ""
+    return word if is_quoted else f"{quote}{word}{quote}" if quote else shlex.quote(word)
+
+
+def _words(value: Any) -> str:
+    return " ".join(map(_spelt, value if isinstance(value, list) else [value]))
+
+
+def _gap_start(text: str, word_start: int) -> int:
+    return len(text[:word_start].rstrip(" \t").removesuffix("\\\n").removesuffix("\\\r\n").rstrip(" \t"))
+
+
+def _gap(text: str, word_start: int) -> str:
+    """A word that has a line of its own gets a neighbour that has one."""
+    return f" \\{new_line(text, word_start)}" if "\n" in text[_gap_start(text, word_start) : word_start] else " "

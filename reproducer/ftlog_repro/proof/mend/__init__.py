@@ -1,1 +1,0 @@
-"""Mends the user's own project: edits where a value was given, each tried by a rehearsal."""

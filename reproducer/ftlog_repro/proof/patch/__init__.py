@@ -1,1 +1,0 @@
-"""Writes a tested change of settings into the user's script."""
