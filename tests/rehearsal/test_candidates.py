@@ -80,6 +80,8 @@ def test_a_value_is_changed_where_it_was_given_and_all_else_stays(suffix, fix, t
 SHELL = {
     "a quote in a heredoc": (LENGTH, "cat <<EOF\nIt's --max_length 2048\nEOF\ntrain --max_length @\necho 'done'", "2048", "1024"),
     "a heredoc that is run": (LENGTH, "bash <<EOF\ntrain --max_length @\nEOF\n", "2048", "1024"),
+    "an indented heredoc": (LENGTH, "sbatch <<-EOF\n\ttrain --max_length @\n\tEOF\n", "2048", "1024"),
+    "a command that is piped": (LENGTH, 'echo "train --max_length @" | qsub', "2048", "1024"),
     "a comment": (LENGTH, "# don't use --max_length 2048\ntrain --tag a#1 --max_length @ # it's 2048", "2048", "1024"),
     "a message": (LENGTH, 'echo "with --max_length 2048"\ntrain --max_length @', "2048", "1024"),
     "quotes within quotes": (LENGTH, 'train --name "$(date "+%F #1")" --max_length @', "2048", "1024"),

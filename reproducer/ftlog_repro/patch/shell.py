@@ -16,6 +16,7 @@ _BASH = Language(tree_sitter_bash.language())
 _FLAG = re.compile(r"--?([A-Za-z][\w.-]*)")
 _PAIR = re.compile(r"""(['"]?)(-{0,2}|\+{1,2})([A-Za-z_][\w.-]*)=""")
 _VARIABLE = re.compile(r'"?\$\{?(\w+)(?:\[[@*]\]|:?[-=]([^}]*))?\}?"?')
+_RUNS_CODE = re.compile(r"\b(?:ba|z|da|s)?sh\b|sbatch|python")
 _NO_WORDS = ("comment", "file_redirect", "heredoc_redirect", "herestring_redirect")
 _HOLDS_WORDS = ("command", "array", "file_redirect", "ERROR")
 
@@ -26,12 +27,13 @@ def find(text: str, start: int = 0, end: int | None = None) -> Found:
     while nodes:
         node = nodes.pop()
         first, last = node.byte_range
-        if node.type == "command" and re.match(r"(?:echo|printf)\s", text[first:last]):
+        is_passed_on = node.parent and node.parent.type in ("pipeline", "redirected_statement")
+        if node.type == "command" and re.match(r"(?:echo|printf)\s", text[first:last]) and not is_passed_on:
             continue
         if node.type in ("string", "raw_string") and re.search(r"\s", text[first:last]):
             yield from find(text, first + 1, last - 1)  # as in bash -c, or OPTIONS="--a 1 --b 2"
             continue
-        if node.type == "heredoc_body" and re.search(r"sh\b|sbatch|python", text[:first].splitlines()[-1]):
+        if node.type == "heredoc_body" and _RUNS_CODE.search(text[:first].rstrip().rpartition("\n")[2]):
             yield from find(text, first, last)  # any other is text, not code
             continue
         if node.type == "variable_assignment":
