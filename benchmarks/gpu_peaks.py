@@ -5,11 +5,12 @@ import sys
 
 from ftlog.diagnosis.rules.library import built_in
 from ftlog.run.settings import Change, Settings
-from ftlog_repro.memory.estimate import estimate, peak_of
+from ftlog_repro.memory.estimate import estimate
+from ftlog_repro.proof.real_gpu import printed_peak
 from ftlog_repro.standin.attempts import Attempts
-from ftlog_repro.standin.engines import usable_card
 from ftlog_repro.standin.facts import Facts
-from ftlog_repro.standin.lab import Lab
+from ftlog_repro.standin.local_gpu import usable_gpu
+from ftlog_repro.standin.worker import Worker
 
 QWEN = {"model.name": "Qwen/Qwen2.5-0.5B-Instruct", "model.task": "causal-lm", "model.dtype": "float16", "lora.r": 16}
 GPT2 = {"model.name": "gpt2", "model.task": "causal-lm"}
@@ -33,21 +34,21 @@ GRID = {
 
 
 def main() -> int:
-    if not (card := usable_card()):
+    if not (card := usable_gpu()):
         sys.exit("this benchmark needs a GPU and a CUDA build of torch")
     shared = {"gpu.name": card.name, "data.max_length": 512, "training.per_device_train_batch_size": 4}
     errors = []
-    with Lab() as lab:
-        attempts = Attempts(lab, Facts(lab), built_in(), lambda _: None)
+    with Worker() as worker:
+        attempts = Attempts(Facts(worker, built_in()))
         simulated = {
             name: estimate(Settings().changed(Change(shared | row)), attempts, name) for name, row in GRID.items()
         }
         for name, found in simulated.items():
-            outcome = attempts.perform(found.spec, "cuda", name)
-            if not outcome.result:
+            outcome = worker.run(found.script, None)
+            if outcome.status or outcome.stopped:
                 print(f"{name:<32}failed: {outcome.stopped or outcome.last_line}")
                 continue
-            real = peak_of(outcome.result)
+            real = printed_peak(outcome)
             errors.append(abs(found.peak / real - 1))
             print(
                 f"{name:<32}{real >> 20:>7} MiB real {found.peak >> 20:>7} simulated {found.peak / real - 1:+7.1%}",

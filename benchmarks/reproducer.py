@@ -41,7 +41,7 @@ def largest_process(command: list[str]) -> float:
         time.sleep(0.05)
         for folder in Path("/proc").glob("[0-9]*"):
             try:
-                if b"ftlog_repro.standin.worker" in (folder / "cmdline").read_bytes():
+                if b"ftlog_repro.standin" in (folder / "cmdline").read_bytes():
                     most = max(most, int((folder / "status").read_text().partition("VmHWM:")[2].split()[0]))
             except (OSError, IndexError):
                 continue

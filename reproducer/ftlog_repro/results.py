@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ftlog.diagnosis.findings import Fix
-from ftlog_repro.standin.runner.spec import Spec
 
 Verdict = Literal["confirmed", "plausible", "inconclusive", "refuted"]
 VERDICTS: tuple[Verdict, ...] = ("confirmed", "plausible", "inconclusive", "refuted")
@@ -40,7 +39,7 @@ class TestedFix:
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """`assumed` maps each value that the case does not give to what was used for it. `spec` is the run behind the verdict."""
+    """`assumed` maps each value that the case does not give to what was used for it. `script` is the run behind the verdict."""
 
     class_id: str
     verdict: Verdict
@@ -50,8 +49,8 @@ class Hypothesis:
     find_out: tuple[str, ...] = ()
     observations: tuple[str, ...] = ()
     fixes: tuple[TestedFix, ...] = ()
-    is_planted: bool = False
-    spec: Spec | None = None
+    has_assumed_fault: bool = False
+    script: str = ""
     memory: dict[str, Any] | None = None
 
     def to_dict(self) -> dict[str, Any]:
@@ -74,7 +73,7 @@ class Reproduction:
     hypotheses: tuple[Hypothesis, ...]
     notes: tuple[str, ...] = ()
     offending_rows: tuple[dict[str, Any], ...] = ()
-    tested_on: str = "Tested on a rebuilt run, without your weights or rows. Your script was not run."
+    tested_on: str = "Tested on a stand-in run, without your weights or rows. Your script was not run."
 
     @property
     def best(self) -> Hypothesis:

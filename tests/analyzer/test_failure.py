@@ -18,8 +18,8 @@ PAIRS = [
     ("ValueError: `.half()` is not supported for quantized model.", "ValueError: `.half()` is not allowed for a quantized model.", "reworded"),
     ("ValueError: the save and eval strategy must match", "ValueError: saving steps have to be a round multiple of 3", "different"),
     ("ValueError: index out of range in self", LOOKUP, "reworded"),
-    ("RuntimeError: CUDA error: device-side assert triggered", LOOKUP, "twin"),
-    ("RuntimeError: CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling `cublasCreate(handle)`", LOOKUP, "unplaced"),
+    ("RuntimeError: CUDA error: device-side assert triggered", LOOKUP, "cpu form"),
+    ("RuntimeError: CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling `cublasCreate(handle)`", LOOKUP, "unspecific"),
     ("", LOOKUP, "unstated"),
     (LOOKUP, "", "different"),
 ]  # fmt: skip
@@ -34,10 +34,10 @@ def test_the_same_message_from_another_operation_is_not_the_same():
     assert Failure.parse(LOOKUP, "embedding").likeness(Failure.parse(LOOKUP, "index_select")) == "reworded"
 
 
-def test_a_cuda_kernels_complaint_has_a_twin_in_the_same_operation():
+def test_a_cuda_kernels_complaint_has_a_cpu_form_in_the_same_operation():
     logged = "RuntimeError: \"nll_loss_forward_reduce_cuda_kernel_2d_index\" not implemented for 'Float'"
     met = Failure.parse("RuntimeError: expected scalar type Long but found Float", "cross_entropy")
     assert [Failure.parse(logged, name).likeness(met) for name in ("cross_entropy", "mse_loss")] == [
-        "twin",
+        "cpu form",
         "different",
     ]

@@ -24,7 +24,7 @@ model: {name: base, task: causal-lm, dtype: bfloat16}
 training: {per_device_train_batch_size: 8, bf16: true}
 data: {max_length: 256}
 """
-# 64 x 256 tokens x 8,192 features x 2 bytes are 256 MiB. The memory in use is that of the rebuilt run.
+# 64 x 256 tokens x 8,192 features x 2 bytes are 256 MiB. The memory in use is that of the stand-in run.
 OUT_OF_MEMORY = """Traceback (most recent call last):
   File "/venv/lib/python3.11/site-packages/transformers/trainer.py", line 1900, in training_step
     loss = self.compute_loss(model, inputs)

@@ -8,7 +8,7 @@ from ftlog.run.settings import Origin, Settings
 from ftlog_repro.proof.reproduce import reproduce
 from ftlog_repro.standin.attempts import Attempts
 from ftlog_repro.standin.facts import Facts
-from ftlog_repro.standin.lab import Lab
+from ftlog_repro.standin.worker import Worker
 
 
 @pytest.fixture(autouse=True)
@@ -19,8 +19,8 @@ def hidden_gpu(request, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def lab():
-    with Lab() as shared:
+def worker():
+    with Worker() as shared:
         yield shared
 
 
@@ -38,13 +38,13 @@ def case():
 
 
 @pytest.fixture
-def reproduced(lab, case):
-    return lambda values: reproduce(case(values), built_in(), lab)
+def reproduced(attempts, case):
+    return lambda values, **options: reproduce(case(values), attempts, **options)
 
 
 @pytest.fixture
-def attempts(lab):
-    return Attempts(lab, Facts(lab), built_in(), lambda _: None)
+def attempts(worker):
+    return Attempts(Facts(worker, built_in()))
 
 
 @pytest.fixture

@@ -40,7 +40,7 @@ def test_torch_counts_emulated_bf16():
 )
 def test_bf16_is_refused_by_older_releases_or_without_a_gpu(reproduced, values, verdict, assumed):
     best = reproduced(BF16 | values).best
-    assert (best.verdict, best.is_planted) == (verdict, bool(assumed)), best.reason
+    assert (best.verdict, best.has_assumed_fault) == (verdict, bool(assumed)), best.reason
     assert assumed is None or assumed in best.assumed
     assert any(tested.passed for tested in best.fixes) == (verdict == "plausible")
 

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from ftlog.diagnosis.rules.library import built_in
-from ftlog_repro.memory.estimate import NoEstimateError, estimate, fit_of
+from ftlog_repro.memory.estimate import NoEstimateError, estimate
+from ftlog_repro.memory.fit import fit_of
 from support import ftlog_command
 
 GIB = 1 << 30
@@ -104,6 +105,11 @@ def test_a_long_evaluation_is_extrapolated(case, attempts):
 def test_full_fine_tuning_holds_four_copies_of_the_weights(case, attempts):
     uses = estimate(case(GPT2 | {"data.max_length": 8, "training.optim": "adamw_torch_fused"}), attempts, "").uses
     assert uses["weights"] + uses["gradients"] + uses["optimizer"] == pytest.approx(4 * 4 * 124_439_808, rel=0.1)
+
+
+def test_several_gpus_keep_a_second_copy_of_the_gradients(case, attempts):
+    one, two = (estimate(case(GPT2 | {"data.max_length": 8, "gpu.count": count}), attempts, "") for count in (1, 2))
+    assert two.peak - one.peak == 4 * 124_439_808
 
 
 SMALL = {"model.config.vocab_size": 1000, "model.config.num_hidden_layers": 2, "data.max_length": 64}

@@ -1,35 +1,15 @@
-"""--emit and --data."""
+"""--patch's command, and --data."""
 
 import json
 import subprocess
-import sys
 
 import pyarrow
 import pytest
 from pyarrow import parquet
 
 from ftlog.base.errors import InputError
-from ftlog.diagnosis.rules.library import built_in
 from ftlog_repro.proof.reproduce import reproduce
-from ftlog_repro.standin.emit import emit
 from support import CORPUS, ftlog_command
-
-WITHOUT_FTLOG = "import runpy, sys; sys.modules.update(ftlog=None, ftlog_repro=None); runpy.run_path(sys.argv[1], run_name='__main__')"
-
-
-def test_an_emitted_run_fails_the_same_way_without_ftlog(reproduced, tmp_path):
-    best = reproduced({"failure.class": "precision.unscale-fp16", "model.name": "distilgpt2"}).best
-    (tmp_path / "run.py").write_text(emit(best.spec, best.engine))
-    done = subprocess.run([sys.executable, "-c", WITHOUT_FTLOG, "run.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert "Attempting to unscale FP16 gradients" in done.stderr.splitlines()[-1]
-
-
-def test_an_emitted_simulation_fails_when_it_cannot_fit(reproduced, tmp_path):
-    values = {"failure.class": "memory.train-step", "model.name": "distilgpt2", "gpu.memory": "5 GiB"}
-    best = reproduced(values | {"data.max_length": 1024}).best
-    (tmp_path / "run.py").write_text(emit(best.spec, best.engine))
-    done = subprocess.run([sys.executable, "run.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stdout.split()[-1]) == (1, "exceeds")
 
 
 def test_the_suggested_patch_command_works_when_pasted(tmp_path):
@@ -54,7 +34,7 @@ PLACES = {"rows.jsonl": ["line 2", "line 3"], "rows.csv": ["line 3", "line 4"], 
 
 
 @pytest.mark.parametrize("name", WRITERS)
-def test_offending_rows_are_named_and_confirm(lab, case, model_folder, tmp_path, name):
+def test_offending_rows_are_named_and_confirm(attempts, case, model_folder, tmp_path, name):
     WRITERS[name](tmp_path / name)
     values = {
         "failure.class": "index.position",
@@ -63,7 +43,7 @@ def test_offending_rows_are_named_and_confirm(lab, case, model_folder, tmp_path,
         "tokenizer.call.truncation": False,
     }
     values |= {"model.task": "sequence-classification", "model.config.num_labels": 2}
-    result = reproduce(case(values), built_in(), lab, data=tmp_path / name)
+    result = reproduce(case(values), attempts, data=tmp_path / name)
     assert [row["row"] for row in result.offending_rows] == PLACES.get(name, ["row 2", "row 3"])
     assert result.offending_rows[0]["problem"] == "70 tokens, for 64 positions"
     assert result.best.verdict == "confirmed"
@@ -78,21 +58,21 @@ def test_offending_rows_are_named_and_confirm(lab, case, model_folder, tmp_path,
         ("rows.csv", "text,label\na,1\nb,c,1\n", "line 3 has more cells"),
     ],
 )
-def test_a_broken_data_file_is_refused_with_its_line(lab, case, tmp_path, name, text, words):
+def test_a_broken_data_file_is_refused_with_its_line(attempts, case, tmp_path, name, text, words):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=words):
-        reproduce(case({"failure.class": "index.position"}), built_in(), lab, data=tmp_path / name)
+        reproduce(case({"failure.class": "index.position"}), attempts, data=tmp_path / name)
 
 
-def labelled(lab, case, model_folder, tmp_path, labels, **more):
+def labelled(attempts, case, model_folder, tmp_path, labels, **more):
     (tmp_path / "rows.csv").write_text("text,label\n" + "".join(f"the,{label}\n" for label in labels))
     values = {"failure.class": "index.label", "model.name": model_folder(), "model.task": "sequence-classification"}
     values |= {"model.config.num_labels": 3} | {f"data.{key}": value for key, value in more.items()}
-    return reproduce(case(values), built_in(), lab, data=tmp_path / "rows.csv")
+    return reproduce(case(values), attempts, data=tmp_path / "rows.csv")
 
 
-def test_labels_that_are_no_numbers_are_named_and_refute_nothing(lab, case, model_folder, tmp_path):
-    result = labelled(lab, case, model_folder, tmp_path, [0, "", "n/a", 1, 2.5])
+def test_labels_that_are_no_numbers_are_named_and_refute_nothing(attempts, case, model_folder, tmp_path):
+    result = labelled(attempts, case, model_folder, tmp_path, [0, "", "n/a", 1, 2.5])
     assert [tuple(row.values()) for row in result.offending_rows] == [
         ("line 3", "a blank label"),
         ("line 4", 'label "n/a", which is no whole number'),
@@ -104,5 +84,5 @@ def test_labels_that_are_no_numbers_are_named_and_refute_nothing(lab, case, mode
 @pytest.mark.parametrize(
     ("more", "verdict"), [({}, "refuted"), ({"own_labels": True}, "inconclusive"), ({"seen_label": 7}, "plausible")]
 )
-def test_good_labels_refute_only_if_they_are_what_the_run_saw(lab, case, model_folder, tmp_path, more, verdict):
-    assert labelled(lab, case, model_folder, tmp_path, [0, 1, 2], **more).best.verdict == verdict
+def test_good_labels_refute_only_if_they_are_what_the_run_saw(attempts, case, model_folder, tmp_path, more, verdict):
+    assert labelled(attempts, case, model_folder, tmp_path, [0, 1, 2], **more).best.verdict == verdict

@@ -218,7 +218,7 @@ def test_the_patch_tool_takes_the_diff(save, tmp_path):
     ("name", "options", "reason"),
     [
         ("train.py", {"passed": False}, "no fix passed"),
-        ("train.py", {"is_planted": True}, "assumed"),
+        ("train.py", {"has_assumed_fault": True}, "assumed"),
         ("train.ipynb", {}, "whole Python script"),
     ],
 )

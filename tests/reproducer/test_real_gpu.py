@@ -1,21 +1,25 @@
 """What is decided around a run on a real GPU. None of it needs one."""
 
+import re
+
 import pytest
 
 from ftlog.base.sizes import GIB
 from ftlog.diagnosis.findings import Fix
 from ftlog.diagnosis.rules.library import built_in
 from ftlog_repro import results
+from ftlog_repro.memory.estimate import full_size_plan
 from ftlog_repro.proof import real_gpu as real
 from ftlog_repro.proof.likeness import weighed
-from ftlog_repro.standin.engines import PresentCard
-from ftlog_repro.standin.lab import Outcome
+from ftlog_repro.standin import script
+from ftlog_repro.standin.local_gpu import LocalGpu
+from ftlog_repro.standin.worker import Outcome
 
-IDLE_H100 = PresentCard("NVIDIA H100 80GB HBM3", 81559 << 20, 80995 << 20)
-FITS = Outcome({"training": {"peak": GIB}, "evaluations": []}, b"")
-RUNS_OUT = Outcome(None, b"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB")
-BREAKS = Outcome(None, b"ImportError: bitsandbytes")
-TIMES_OUT = Outcome(None, b"", "it passed the time limit")
+IDLE_H100 = LocalGpu("NVIDIA H100 80GB HBM3", 81559 << 20, 80995 << 20)
+FITS = Outcome(0, b"The peak in bytes:\n1073741824\n")
+RUNS_OUT = Outcome(1, b"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB")
+BREAKS = Outcome(1, b"ImportError: bitsandbytes")
+TIMES_OUT = Outcome(1, b"", "it passed the time limit")
 
 
 @pytest.fixture
@@ -48,6 +52,7 @@ def test_a_card_refutes_only_what_it_shares_with_the_case(completed, class_id, v
         ({"gpu.name": "T4"}, "not of the same kind"),
         ({"gpu.name": "H100", "environment.transformers": "4.40.0"}, "transformers 4.40.0"),
         ({"gpu.name": "H100", "model.name": "google/gemma-2-9b", "model.attention": "flash_attention_2"}, "flash-attn"),
+        ({"gpu.name": "H100", "training.fsdp": "full_shard"}, "sharding"),
     ],
 )
 def test_the_real_run_starts_where_it_can_speak_for_the_case(completed, values, reason):
@@ -55,8 +60,9 @@ def test_the_real_run_starts_where_it_can_speak_for_the_case(completed, values, 
     assert reason in found if reason else found is None
 
 
-def test_the_cap_leaves_room_for_the_context():
-    assert 15 * GIB < real.memory_cap(16 * GIB) < 15.7 * GIB
+def test_the_script_leaves_room_for_the_context(completed, attempts):
+    written = script.write(full_size_plan(completed({"gpu.memory": "16 GiB"}), attempts))
+    assert 15 * GIB < int(re.search(r"room = (\w+)", written)[1]) < 15.7 * GIB
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,9 @@ import pytest
 
 from ftlog.diagnosis.rules.library import built_in
 from ftlog_repro.proof.reproduce import reproduce
-from ftlog_repro.standin.emit import emit
-from ftlog_repro.standin.lab import Lab
+from ftlog_repro.standin.attempts import Attempts
+from ftlog_repro.standin.facts import Facts
+from ftlog_repro.standin.worker import Worker
 
 SMALL = {
     "model.config.model_type": "gpt2",
@@ -37,19 +38,22 @@ def test_a_case_cannot_direct_output_or_run_code(reproduced, tmp_path):
         "model.config.auto_map": {"AutoModel": "evil.Model"},
         "model.config.note": code,
         "model.attention": "someone/kernel",
+        "model.config.x=open('outside','w'),y": 1,
     }
     best = reproduced(EMPTY | hostile).best
     assert best.fixes[0].passed
-    compile(emit(best.spec, best.engine), "emitted", "exec")
+    assert best.script.count(outside) == 1, "only within the literal of the config's note"
     assert not list(tmp_path.iterdir())
 
 
 def test_limits_end_in_a_message_and_the_lab_goes_on(case):
-    with Lab(memory=256 << 20) as lab:
-        huge = reproduce(case(EMPTY | {"model.config.vocab_size": 50_000_000}), built_in(), lab).best
+    with Worker(memory=256 << 20) as worker:
+        huge = reproduce(
+            case(EMPTY | {"model.config.vocab_size": 50_000_000}), Attempts(Facts(worker, built_in()))
+        ).best
         assert (huge.verdict, "--memory-limit" in huge.reason) == ("inconclusive", True), huge.reason
-        lab._seconds = 0.001
-        assert "--timeout" in reproduce(case(EMPTY), built_in(), lab).best.reason
+        worker.seconds = 0.001
+        assert "--timeout" in reproduce(case(EMPTY), Attempts(Facts(worker, built_in()))).best.reason
 
 
 def workers_in(folder):
@@ -86,25 +90,25 @@ def test_an_interrupted_run_leaves_nothing_behind(tmp_path, target, sign):
 
 
 AT_THE_WORST_MOMENT = """
-import os, runpy, signal, subprocess, sys
-from ftlog_repro.standin import lab
+import os, psutil, runpy, sys
+from ftlog_repro.engine import fork_server
+from ftlog_repro.engine.sandbox import processes
 
 moment, sign = sys.argv.pop(1), int(sys.argv.pop(1))
 
-class Started(subprocess.Popen):
-    def __init__(self, command, **options):
-        super().__init__(command, **options)
-        if "ftlog_repro.standin.worker" in command:
-            signal.raise_signal(sign)
+class Started(psutil.Popen):
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        os.kill(os.getpid(), sign)
 
-def stop(*arguments, killpg=os.killpg):
-    signal.raise_signal(sign)
-    killpg(*arguments)
+def stop(family, kill=processes.kill):
+    os.kill(os.getpid(), sign)
+    kill(family)
 
 if moment == "start":
-    subprocess.Popen = Started
+    psutil.Popen = Started
 else:
-    lab._IMPORT_SECONDS, os.killpg = 0, stop
+    fork_server._IMPORT_SECONDS, processes.kill = 0, stop
 runpy.run_module("ftlog", run_name="__main__")
 """
 

@@ -17,7 +17,7 @@ def test_a_tokenizer_that_outgrows_its_table_confirms(reproduced, model_folder):
     assert [(tested.fix.id, tested.passed) for tested in result.best.fixes] == [("resize-embeddings", True)]
 
 
-def test_a_planted_fault_is_only_plausible(reproduced, model_folder):
+def test_an_assumed_fault_is_only_plausible(reproduced, model_folder):
     best = reproduced(TOKEN_LOOKUP | {"model.name": model_folder()}).best
     assert best.verdict == "plausible"
     assert "tokenizer.added_tokens" in best.assumed
@@ -56,13 +56,49 @@ TESTABLE = [
     for script in sorted(CORPUS.glob("*/*/train.py"))
     if (rule := built_in().rules.get(".".join(script.parts[-3:-1]))) and rule.has_experiment
 ]
-# These scripts show all that their fault needs, in libraries' terms that no release between has changed.
-CONFIRMED = {
-    "data/no-loss", "data/no-pad-token", "data/ragged-batch", "index/label", "index/token-id", "peft/target-modules",
-    "trainer/metric-missing",
-}  # fmt: skip
-if metadata.version("transformers").startswith("5."):  # 4 words this one otherwise than its log does
-    CONFIRMED.add("trainer/max-steps")
+# A script is confirmed where it shows all that its fault needs, and plausible where a value must be assumed. It is
+# inconclusive where the fault lies in its own code or rows, so that a stand-in passes or meets another error.
+VERDICTS = {
+    "confirmed": [
+        "data/chat-template",
+        "data/columns-dropped",
+        "data/no-loss",
+        "data/no-pad-token",
+        "data/ragged-batch",
+        "index/label",
+        "index/token-id",
+        "peft/target-modules",
+        "precision/label-dtype",
+        "quant/move-model",
+        "quant/no-adapter",
+        "trainer/max-steps",
+        "trainer/metric-missing",
+        "trainer/removed-argument",
+        "trainer/strategy-mismatch",
+    ],
+    "inconclusive": [
+        "autograd/backward-twice",
+        "autograd/inplace",
+        "data/label-shape",
+        "index/position",
+        "peft/no-grad",
+        "precision/dtype-mismatch",
+        "precision/unscale-fp16",
+    ],
+    "plausible": [
+        "autograd/checkpoint-recompute",
+        "data/all-labels-masked",
+        "data/empty-dataset",
+        "device/meta-tensor",
+        "index/token-type",
+        "peft/adapter-mismatch",
+        "precision/bf16-unsupported",
+        "quant/cpu-offload",
+    ],
+}
+EXPECTED = {name: verdict for verdict, names in VERDICTS.items() for name in names}
+if metadata.version("transformers").startswith("4."):  # which words these otherwise than their logs do, or takes them
+    EXPECTED |= {"trainer/max-steps": "plausible"}
 
 
 def name_of(script):
@@ -70,10 +106,10 @@ def name_of(script):
 
 
 @pytest.mark.parametrize("script", TESTABLE, ids=name_of)
-def test_no_script_is_refuted_beside_its_own_log(lab, script):
-    result = reproduce(ftlog.analyze(script.with_name("run.log"), script=script).settings, built_in(), lab)
+def test_each_script_gets_its_verdict_beside_its_own_log(attempts, script):
+    result = reproduce(ftlog.analyze(script.with_name("run.log"), script=script).settings, attempts)
     verdict = next(each.verdict for each in result.hypotheses if each.class_id == name_of(script).replace("/", "."))
-    assert verdict == "confirmed" if name_of(script) in CONFIRMED else verdict != "refuted", result.best.reason
+    assert verdict == EXPECTED[name_of(script)], result.best.reason
 
 
 SCRIPT = """
@@ -104,15 +140,15 @@ TypeError: TrainingArguments.__init__() got an unexpected keyword argument '{0}'
 """
 
 
-def best_of(lab, tmp_path, log, old="", new=""):
+def best_of(attempts, tmp_path, log, old="", new=""):
     assert old in SCRIPT
     (tmp_path / "run.log").write_text(log)
     (tmp_path / "train.py").write_text(SCRIPT.replace(old, new))
-    return reproduce(ftlog.analyze(tmp_path / "run.log", script=tmp_path / "train.py").settings, built_in(), lab).best
+    return reproduce(ftlog.analyze(tmp_path / "run.log", script=tmp_path / "train.py").settings, attempts).best
 
 
-def test_a_script_that_shows_everything_refutes(lab, tmp_path):
-    assert best_of(lab, tmp_path, OVERRUN).verdict == "refuted"
+def test_a_script_that_shows_everything_refutes(attempts, tmp_path):
+    assert best_of(attempts, tmp_path, OVERRUN).verdict == "refuted"
 
 
 @pytest.mark.parametrize(
@@ -127,18 +163,18 @@ def test_a_script_that_shows_everything_refutes(lab, tmp_path):
         ("arguments = ", "model.transformer.wpe = prepare\narguments = ", "the change to wpe"),
     ],
 )
-def test_what_was_not_seen_refutes_nothing(lab, tmp_path, old, new, words):
-    best = best_of(lab, tmp_path, OVERRUN, old, new)
+def test_what_was_not_seen_refutes_nothing(attempts, tmp_path, old, new, words):
+    best = best_of(attempts, tmp_path, OVERRUN, old, new)
     assert (best.verdict, words in best.reason) == ("inconclusive", True), best.reason
 
 
 @pytest.mark.parametrize(
     "override", ["own.update(prepare())", "prepare(own)", "own[input()] = input()", "setattr(own, input(), 1)"]
 )
-def test_a_value_that_unread_code_may_overwrite_refutes_nothing(lab, tmp_path, override):
+def test_a_value_that_unread_code_may_overwrite_refutes_nothing(attempts, tmp_path, override):
     old = SCRIPT[SCRIPT.index("rows = rows.map") : SCRIPT.index("arguments = ")]
     new = f"own = {{'length': 128}}\n{override}\n" + old.replace("=128", "=own['length']")
-    assert best_of(lab, tmp_path, OVERRUN, old, new).verdict == "inconclusive"
+    assert best_of(attempts, tmp_path, OVERRUN, old, new).verdict == "inconclusive"
 
 
 ADD = "tokenizer.add_tokens(['<x>'])\n"
@@ -151,25 +187,32 @@ RESIZES = {
 
 
 @pytest.mark.parametrize(("code", "refutes"), RESIZES.items())
-def test_only_a_resize_to_the_grown_tokenizer_refutes(lab, tmp_path, code, refutes):
+def test_only_a_resize_to_the_grown_tokenizer_refutes(attempts, tmp_path, code, refutes):
     log = OVERRUN.replace("position_embeds = self.wpe(position_ids)", "inputs_embeds = self.wte(input_ids)")
-    assert (best_of(lab, tmp_path, log, "arguments = ", f"{code}\narguments = ").verdict == "refuted") is refutes
+    assert (best_of(attempts, tmp_path, log, "arguments = ", f"{code}\narguments = ").verdict == "refuted") is refutes
 
 
-def test_a_flag_that_the_log_shows_is_seen(lab, tmp_path):
+def test_a_flag_that_the_log_shows_is_seen(attempts, tmp_path):
     verdicts = [
-        best_of(lab, tmp_path, f"$ python train.py --length {value}\n{OVERRUN}", "=128", "=flags.length").verdict
+        best_of(attempts, tmp_path, f"$ python train.py --length {value}\n{OVERRUN}", "=128", "=flags.length").verdict
         for value in ("512", "$LENGTH")
     ]
-    assert (verdicts[0], verdicts[1] in ("plausible", "inconclusive")) == ("refuted", True)
+    assert verdicts == ["refuted", "inconclusive"]
 
 
-def test_another_keyword_confirms_nothing(lab, tmp_path):
-    best = best_of(lab, tmp_path, REJECTED.format("evaluation_strategy"), '"out"', '"out", no_such_thing=True')
+def test_another_keyword_confirms_nothing(attempts, tmp_path):
+    best = best_of(attempts, tmp_path, REJECTED.format("evaluation_strategy"), '"out"', '"out", no_such_thing=True')
     assert (best.verdict, "another error" in best.reason) == ("inconclusive", True), best.reason
 
 
-def test_the_logged_keyword_is_found_behind_another(lab, tmp_path):
+def test_the_logged_keyword_is_found_behind_another(attempts, tmp_path):
     both = '"out", evaluation_strategy="no", xpu_backend=True'
-    best = best_of(lab, tmp_path, REJECTED.format("xpu_backend"), '"out"', both)
+    best = best_of(attempts, tmp_path, REJECTED.format("xpu_backend"), '"out"', both)
     assert (best.verdict, "xpu_backend" in best.reason) == ("confirmed", True), best.reason
+
+
+def test_no_fix_passes_for_another_failure_of_the_class(reproduced):
+    """A grey picture among colour ones is ragged too, and no collator for text helps it."""
+    message = "RuntimeError: stack expects each tensor to be equal size, but got [3, 8, 8] at entry 0 and [1, 8, 8] at entry 5"
+    result = reproduced({"failure.class": "data.ragged-batch", "failure.message": message})
+    assert (result.best.verdict, result.best.fixes, result.is_solved) == ("inconclusive", (), False)

@@ -88,15 +88,15 @@ def analyze(
 
 
 def repro_hint(report: Report, logs: tuple[str, ...], script: Path | None, model: str | None, case: Path | None) -> str:
-    """How to test the cause: on a rebuilt run, and where the log leaves a doubt, on the user's own command."""
-    rebuilt = _rebuilding(report, logs, script, model, case)
+    """How to test the cause: on a stand-in run, and where the log leaves a doubt, on the user's own command."""
+    repro = _repro_command(report, logs, script, model, case)
     failure = case or (Path(logs[0]) if len(logs) == 1 and logs[0] != "-" else None)
     if failure and needs_rehearsal(report):
-        return f"{rebuilt}\n     or: {rehearse_command(failure)}" if rebuilt else rehearse_command(failure)
-    return rebuilt
+        return f"{repro}\n     or: {rehearse_command(failure)}" if repro else rehearse_command(failure)
+    return repro
 
 
-def _rebuilding(
+def _repro_command(
     report: Report, logs: tuple[str, ...], script: Path | None, model: str | None, case: Path | None
 ) -> str:
     if not can_rebuild(report):

@@ -19,7 +19,7 @@ These sections take any key of their library. ftlog's rules read those that are 
 _FAULTS = """
 ## Injected faults
 
-These inject a fault into the rebuilt run, in place of code that it does not have, such as your own loss. A failure
+These inject a fault into the stand-in run, in place of code that it does not have, such as your own loss. A failure
 that needs one is `plausible` at best.
 """
 

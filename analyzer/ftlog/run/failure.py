@@ -8,8 +8,10 @@ from typing import Literal, NamedTuple
 from ftlog.base.patterns import lazy
 from ftlog.run.settings import Settings
 
-# "twin" is the CPU's form of a CUDA error. "unplaced" is a CUDA error that does not say what went wrong.
-Likeness = Literal["same", "twin", "other figures", "reworded", "unplaced", "unstated", "different"]
+# "cpu form" is the CPU's error for a CUDA one, and "unspecific" a CUDA error that does not say what went wrong.
+Likeness = Literal[
+    "same", "cpu form", "another row", "other figures", "reworded", "unspecific", "unstated", "different"
+]
 FAILURE_KEYS = ("failure.message", "failure.operation", "failure.kernel_assert")
 MESSAGE_CHARS = 300
 _LEAST_SHARED_WORDING = 0.6
@@ -73,15 +75,15 @@ class Failure:
     def likeness(self, met: "Failure") -> Likeness:
         """How this logged failure stands to one that a run met, given that both are of one class."""
         if self.is_kernel_assert:
-            return "same" if met.is_kernel_assert else "twin"
+            return "same" if met.is_kernel_assert else "cpu form"
         if self.form[:2] in (["cuda", "error"], ["cudnn", "error"]):
-            return "unplaced"
+            return "unspecific"
         if not self.pieces:
             return "unstated"
         wording = self._wording_of(met)
         is_elsewhere = self.operation and met.operation and self.operation != met.operation
         if wording == "different" and self.operation and self.operation == met.operation and self._names_cuda:
-            return "twin"
+            return "cpu form"
         if wording in ("same", "other figures") and (is_elsewhere or self.exception not in ("", met.exception)):
             return "reworded"
         return wording

@@ -197,7 +197,7 @@ FACTS = {
     **{f"environment.{library}": Key(_VERSION, "") for library in _LIBRARIES},
     "failure.class": Key(_TEXT, "The class to test"),
     "failure.alternatives": Key(_NAMES, "Further classes to test"),
-    "failure.message": Key(_TEXT, "The exception with its message, which a rebuilt run must repeat"),
+    "failure.message": Key(_TEXT, "The exception with its message, which a stand-in run must repeat"),
     "failure.operation": Key(_TEXT, "The function of torch that raised it", is_strict=False),
     "failure.frames": Key(_NAMES, "The deepest frames"),
     "failure.kernel_assert": Key(_TEXT, "The condition of a CUDA assert"),
@@ -212,7 +212,7 @@ FACTS = {
     "failure.last_allocated": Key(_SIZE, "From a recording: the memory in tensors on that GPU at the end"),
 }  # fmt: skip
 
-# Faults to inject into the rebuilt run, in place of code that it does not have. They prove nothing about that code.
+# Faults to inject into the stand-in run, in place of code that it does not have. They prove nothing about that code.
 FAULTS = {
     "model.head_dtype": Key(_TEXT, "Cast the head alone"),
     "model.empty_weights": Key(_FLAG, "Leave the weights on the meta device"),

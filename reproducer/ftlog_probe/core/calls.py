@@ -22,8 +22,8 @@ def pass_on(original: Any, /, *args: Any, **kwargs: Any) -> Any:
     return original(*args, **kwargs)
 
 
-def fail_as_on_a_gpu(message: str) -> NoReturn:
-    raise RuntimeError(message)
+def fail_as_on_a_gpu(message: str, kind: type[Exception] = RuntimeError) -> NoReturn:
+    raise kind(message)
 
 
 def answer(value: Any) -> Callable[..., Any]:

@@ -7,7 +7,7 @@ import click
 
 from ftlog.base.errors import InputError
 from ftlog.cli.options import PATH, format_option, model_option, show, show_json
-from ftlog.diagnosis.rules.library import built_in
+from ftlog.diagnosis.rules.library import load_library
 from ftlog.run.case import is_case_file, load_case
 from ftlog.run.settings import Origin, Settings
 from ftlog.sources.config.sharding import read_named_files, use_sharding
@@ -15,21 +15,21 @@ from ftlog.sources.gather import gather, given_model
 from ftlog.sources.script.reader import Script
 from ftlog.sources.script.text import ScriptText
 from ftlog_probe.device.meta.allocator import has_expandable_segments
-from ftlog_repro.commands.options import EXIT_STATUS, lab_options, show_progress, use_gpu
+from ftlog_repro.commands.options import EXIT_STATUS, show_progress, use_gpu, worker_options
 from ftlog_repro.commands.text import render_preflight
+from ftlog_repro.memory.plan import EXPANDABLE
 from ftlog_repro.proof.preflight import preflight
 from ftlog_repro.standin.attempts import Attempts
-from ftlog_repro.standin.engines import present_card
 from ftlog_repro.standin.facts import Facts, use_model
-from ftlog_repro.standin.lab import Lab, require_libraries
 from ftlog_repro.standin.limits import refuse_absurd
-from ftlog_repro.standin.plan import EXPANDABLE
+from ftlog_repro.standin.local_gpu import local_gpu
+from ftlog_repro.standin.worker import Worker, require_libraries
 
 
 @click.command()
 @click.argument("source", type=PATH, metavar="SCRIPT_OR_CASE")
 @model_option
-@lab_options
+@worker_options
 @click.option("--gpus", type=click.IntRange(1, 1024), help="The number of cards that the run is spread over.")
 @click.option("--sharding", type=PATH, metavar="FILE", help="The accelerate or DeepSpeed config that it starts with.")
 @click.option("--largest", is_flag=True, help="Also find the largest batch and length that fit. Takes longer.")
@@ -39,6 +39,7 @@ def check(
     model: str | None,
     gpu: str | None,
     gpu_memory: int | None,
+    rule_folders: tuple[Path, ...],
     download: bool,
     timeout: float,
     memory_limit: int,
@@ -51,6 +52,7 @@ def check(
 
     Exits with 0 for nothing found, 1 for something found, 2 for bad input, 3 if it cannot tell or cannot run here.
     """
+    library = load_library(rule_folders)
     settings, script = _read(source, model)
     if sharding:
         use_sharding(settings, sharding)
@@ -61,15 +63,14 @@ def check(
         settings.put(EXPANDABLE, True, Origin("given"))
     refuse_absurd(settings)
     use_gpu(settings, gpu, gpu_memory)
-    if not (settings.is_fact("gpu.name") or settings.is_fact("gpu.memory")) and (card := present_card()):
+    if not (settings.is_fact("gpu.name") or settings.is_fact("gpu.memory")) and (card := local_gpu()):
         settings.put("gpu.name", card.name, Origin("given"))
         settings.put("gpu.memory", f"{card.total_bytes} bytes", Origin("given"))
     if largest and not ("gpu.name" in settings or "gpu.memory" in settings):
         raise InputError("--largest needs a card; add --gpu or --gpu-memory")
     require_libraries()
-    show_progress("importing the training libraries")
-    with Lab(timeout, download, memory_limit) as lab:
-        result = preflight(settings, script, Attempts(lab, Facts(lab, download), built_in(), show_progress), largest)
+    with Worker(timeout, memory_limit, show_progress) as worker:
+        result = preflight(settings, script, Attempts(Facts(worker, library, download)), largest)
     show_json(result.to_dict()) if output_format == "json" else show(render_preflight(result))
     sys.exit(EXIT_STATUS[result.status])
 

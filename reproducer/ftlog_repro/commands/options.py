@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ftlog.base.errors import InputError
-from ftlog.cli.options import read_size
+from ftlog.cli.options import read_size, rules_option
 from ftlog.report.page import inert
 from ftlog.run import gpus
 from ftlog.run.settings import Origin, Settings
@@ -19,9 +19,10 @@ def card_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return click.option("--gpu", metavar="NAME", help="The card, such as T4 or 'A100 80GB'.")(memory(command))
 
 
-def lab_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def worker_options(command: Callable[..., Any]) -> Callable[..., Any]:
     options = (
         card_options,
+        rules_option,
         click.option("--download", is_flag=True, help="Fetch the model's config and tokenizer, never its weights."),
         click.option(
             "--timeout",

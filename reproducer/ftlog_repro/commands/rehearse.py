@@ -10,8 +10,8 @@ import click
 from ftlog.base.errors import CannotRunError, InputError
 from ftlog.base.masking import mask, masked
 from ftlog.base.sizes import parse_size
-from ftlog.cli.options import PATH, format_option, read_size, show, show_json
-from ftlog.diagnosis.rules.library import built_in
+from ftlog.cli.options import PATH, format_option, read_size, rules_option, show, show_json
+from ftlog.diagnosis.rules.library import load_library
 from ftlog.report.outputs import refuse_overwrite, refuse_unwritable, write_output
 from ftlog.run.gpus import find_gpu
 from ftlog.run.settings import Settings
@@ -22,9 +22,9 @@ from ftlog_repro.commands.rehearsal_text import render_rehearsal
 from ftlog_repro.engine import rehearsal
 from ftlog_repro.engine.attempts import Attempts
 from ftlog_repro.engine.launch import Terms
+from ftlog_repro.memory.plan import card_bytes, logged_request
 from ftlog_repro.memory.rehearsed import Memory, measure, with_headroom, with_memory
 from ftlog_repro.proof.against import Logged, judge
-from ftlog_repro.standin.plan import card_bytes, logged_request
 
 _STAGE_WORDS = {
     "load": "loading",
@@ -78,6 +78,7 @@ _BAR_WIDTH = 24
     "--patch", "patch_file", type=PATH, metavar="OUT.diff", help="Fix what is found, and write the diff here."
 )
 @click.option("--log", "log_file", type=PATH, metavar="OUT.log", help="Write the job's output here.")
+@rules_option
 @format_option
 def rehearse(
     command: tuple[str, ...],
@@ -93,6 +94,7 @@ def rehearse(
     against: Path | None,
     patch_file: Path | None,
     log_file: Path | None,
+    rule_folders: tuple[Path, ...],
     output_format: str,
 ) -> None:
     """Run your own command briefly, with no GPU and no weights, where it can change nothing.
@@ -107,7 +109,7 @@ def rehearse(
         raise InputError("--largest needs a card; add --gpu or --gpu-memory")
     refuse_overwrite([patch_file, log_file], [against, *map(Path, command)])
     refuse_unwritable([patch_file, log_file])
-    library = built_in()
+    library = load_library(rule_folders)
     logged = Logged.read(against, library) if against else None
     ran_out = logged.settings if logged and logged.phases(library) else None
     if ran_out and not (gpu or gpu_memory):

@@ -22,7 +22,7 @@ APPLY_WITH, DECIDE_WITH = "Apply it with: ", "A rehearsal of your own command ca
 def render_reproduction(reproduction: Reproduction) -> str:
     page = Page()
     for hypothesis in reproduction.hypotheses:
-        engine = f"engine: {hypothesis.engine}" if hypothesis.spec else ""
+        engine = f"engine: {hypothesis.engine}" if hypothesis.script else ""
         page.heading(f"{hypothesis.class_id}: {hypothesis.verdict}", _COLOURS[hypothesis.verdict], engine)
         for sentence in (hypothesis.reason, *hypothesis.observations):
             page.paragraph(sentence, indent=2)

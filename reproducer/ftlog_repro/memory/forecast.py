@@ -9,12 +9,13 @@ from ftlog.base.versions import series
 from ftlog.diagnosis.findings import Confidence, Finding
 from ftlog.diagnosis.rules.library import Library
 from ftlog.run.settings import Change, Settings
-from ftlog_repro.memory.estimate import Estimate, Fit, estimate
+from ftlog_repro.memory import plan
+from ftlog_repro.memory.estimate import Estimate, estimate
+from ftlog_repro.memory.fit import Fit
 from ftlog_repro.memory.headroom import LENGTH, LENGTHS, largest_batch, longest_rows, smallest_card
 from ftlog_repro.memory.remedies import BATCH
 from ftlog_repro.memory.search import search
 from ftlog_repro.results import TestedFix
-from ftlog_repro.standin import plan
 from ftlog_repro.standin.attempts import Attempts
 
 _MUCH_HOST_MEMORY = 16 * GIB
@@ -66,7 +67,7 @@ def _notes(found: Estimate, settings: Settings) -> Iterator[str]:
             "The shards and buffers are worked out by the library's rules; the library itself did not run. "
             "Loading is not counted."
         )
-    own, installed = found.spec.get("environment.transformers"), settings.get("installed.transformers")
+    own, installed = found.settings.get("environment.transformers"), settings.get("installed.transformers")
     if series(own) != series(installed):
         yield (
             f"The figure is for the model's code in the installed transformers {installed}. "
@@ -90,7 +91,7 @@ def _against_the_card(given: Settings, found: Estimate, attempts: Attempts) -> F
 
 def _unknown_growth(found: Estimate, settings: Settings) -> list[str]:
     """What could not be read, and may make the run far larger than its simulation."""
-    may_be_wider = "model.dtype" in settings.unresolved and found.spec.get("model.dtype") != "float32"
+    may_be_wider = "model.dtype" in settings.unresolved and found.settings.get("model.dtype") != "float32"
     return [*settings.get("model.unread", ()), *(["model.dtype"] if may_be_wider else [])]
 
 

@@ -21,7 +21,7 @@ _AMPERE = 8
 
 def smallest_card(found: Estimate) -> str | None:
     """A card older than Ampere has other attention kernels, so it counts only if such a one was simulated."""
-    oldest = min(found.spec.get("gpu.capability", _AMPERE), _AMPERE)
+    oldest = min(found.capability, _AMPERE)
     for name in _COMMON_CARDS:
         card = gpus.find_gpu(name)
         size = parse_size(str(card and card.memory))

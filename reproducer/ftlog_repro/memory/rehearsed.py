@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ftlog.diagnosis.findings import Finding
@@ -16,13 +16,12 @@ from ftlog_repro.engine import rehearsal
 from ftlog_repro.engine.account import with_releases
 from ftlog_repro.engine.launch import Terms
 from ftlog_repro.engine.rehearsal import Rehearsal
-from ftlog_repro.memory.estimate import USES, Estimate
-from ftlog_repro.memory.fit import Allocations, Fit
+from ftlog_repro.memory import plan
+from ftlog_repro.memory.estimate import EVAL_BATCHES, MOST_EVAL_BATCHES, Estimate, estimate_of, sharded_as
+from ftlog_repro.memory.fit import Fit
 from ftlog_repro.memory.forecast import finding_of
 from ftlog_repro.memory.headroom import BATCHES, last_that_fits, lengths_for, smallest_card
-from ftlog_repro.standin import plan
-from ftlog_repro.standin.runner.spec import Spec
-from ftlog_repro.standin.sharded import layout_of
+from ftlog_repro.memory.sharded import layout_of
 
 # Of what a rehearsal leaves out, these change the memory.
 _NOT_MODELLED = ("parallelism", "engine")
@@ -98,8 +97,8 @@ def measure(
     except NotModelledError as error:
         return Memory(card, doubt=str(error))
     evaluates = small.stages["evaluate"] == "passed"
-    batches = (2000 if logged else 40) if evaluates else 0
-    config = replace(config, size="full", eval_batches=batches, logged_request=logged, **sizes)
+    batches = (MOST_EVAL_BATCHES if logged else EVAL_BATCHES) if evaluates else 0
+    config = replace(config, eval_batches=batches, logged_request=logged, **sizes)
     launched, journal = rehearsal.run_once(command, config, terms)
     is_complete = not (launched.status or launched.stopped) and journal.of(events.Measured)
     doubt = "" if is_complete else _why_not(journal, launched.stopped, launched.output)
@@ -111,15 +110,7 @@ def measure(
     if not found.is_evaluation_known:
         doubt = doubt or "the predictions that evaluation collects grow further than was simulated"
     remark = "Evaluation was not measured." if evaluates and not found.evaluation else ""
-    allocations = Allocations(
-        found.trace, found.unseen, found.expandable, bool(layout), found.uses.get("in transit", 0)
-    )
-    estimate = Estimate(
-        found.training, found.evaluation, found.host, dict.fromkeys(USES, 0) | found.uses, card,
-        Spec({"gpu.capability": config.gpu_capability}), nearest=found.nearest, allocations=allocations,
-        sharding=layout.with_cards() if layout else None, offloaded=found.offloaded,
-    )  # fmt: skip
-    return Memory(card, estimate, found.batch, doubt, remark)
+    return Memory(card, estimate_of(found, config, layout, card), found.batch, doubt, remark)
 
 
 def with_headroom(
@@ -159,15 +150,13 @@ def _with_engines(config: Config, small: Rehearsal, skipped: Container[str]) -> 
     # Libraries make throwaway arguments too, which have none of them.
     stated = max((event.values for event in small.journal.of(events.Sharding)), key=len, default=dict[str, Any]())
     settings = with_releases(small.settings, small.journal).changed(Change(stated))
-    spec = Spec(settings.as_dict())
-    layout, is_trainer = layout_of(spec), "trainer.class" in settings
+    layout, is_trainer = layout_of(settings), "trainer.class" in settings
     if "sharding" in skipped and not (layout and is_trainer):
         raise NotModelledError("sharding is modelled only where a Trainer's arguments or its launcher set it up")
-    if "liger" in skipped and (reason := plan.liger_obstacle(spec) or settings.get("trainer.class") != "Trainer"):
+    if "liger" in skipped and (reason := plan.liger_obstacle(settings) or settings.get("trainer.class") != "Trainer"):
         raise NotModelledError(reason if isinstance(reason, str) else "Liger's kernels are modelled only under Trainer")
     return layout, replace(
-        config,
-        layout=(type(layout).__name__, asdict(layout)) if layout else None,
+        sharded_as(config, layout),
         checkpoints=plan.fsdp_checkpoints(settings),
         liger=settings.get("training.liger_kernel_config", {}) if "liger" in skipped else None,
     )

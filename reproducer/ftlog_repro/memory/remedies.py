@@ -6,8 +6,7 @@ from ftlog.diagnosis.rules.matching import fix_of
 from ftlog.diagnosis.rules.rule import FixTemplate, SearchStep
 from ftlog.diagnosis.scene import RunLog, Scene
 from ftlog.run.settings import Change, Settings
-from ftlog_repro.memory.estimate import eval_examples
-from ftlog_repro.standin import plan
+from ftlog_repro.memory import plan
 
 BATCH = "training.per_device_train_batch_size"
 
@@ -34,12 +33,8 @@ class Remedies:
     def replaced_by(self, fix: Fix) -> list[str]:
         return list(self._variants[fix.id][0][1].replaces)
 
-    def worded(self, fix_id: str, settings: Settings, batch: int | None = None, cards: int | None = None) -> Fix | None:
-        """None if the run leaves no room for the fix, or could not be simulated with it."""
-        fix = self.stated(fix_id, settings, batch, cards)
-        return fix if fix and not plan.obstacle(settings.changed(fix.change)) else None
-
     def stated(self, fix_id: str, settings: Settings, batch: int | None = None, cards: int | None = None) -> Fix | None:
+        """None if the run leaves no room for the fix."""
         scene = Scene(RunLog(), _as_simulated(settings), trial_batch=batch, trial_cards=cards)
         fix = next(filter(None, (fix_of(template, scene) for template, _ in self._variants[fix_id])), None)
         return fix if fix and fix.change else None
@@ -53,7 +48,7 @@ def _as_simulated(settings: Settings) -> Settings:
         accumulation: settings.number(accumulation) or 1,
         "training.gradient_checkpointing": plan.is_checkpointed(settings),
         "data.max_length": plan.row_length(settings),
-        "data.eval_examples": eval_examples(settings),
+        "data.eval_examples": plan.eval_examples(settings),
     }
     return settings.changed(Change(values))
 

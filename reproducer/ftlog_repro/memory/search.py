@@ -3,13 +3,15 @@
 The rules state the fixes, and each names the step of this search at which it is tried.
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 from ftlog.base.sizes import GIB, format_size
 from ftlog.diagnosis.findings import Fix
 from ftlog.run.settings import Settings
-from ftlog_repro.memory.estimate import Estimate, NoEstimateError, estimate, fit_of
+from ftlog_repro.memory import plan
+from ftlog_repro.memory.estimate import Estimate, NoEstimateError, estimate
+from ftlog_repro.memory.fit import fit_of
 from ftlog_repro.memory.remedies import Remedies, batch_of, combined
 from ftlog_repro.results import TestedFix
 from ftlog_repro.standin.attempts import Attempts
@@ -21,19 +23,31 @@ _SHARDED_USES = ("weights", "gradients", "optimizer")
 
 
 def search(given: Settings, first: Estimate, attempts: Attempts) -> tuple[TestedFix, ...]:
-    """The fixes that were tried, those that fit first and the cheapest of them in front."""
-    tried = list(_Search(given, first, attempts).run())
+    """On a stand-in. The fixes that were tried, those that fit first and the cheapest of them in front."""
+
+    def measure(fixes: list[Fix]) -> Estimate:
+        fix = combined(fixes)
+        return estimate(given.changed(fix.change), attempts, f"simulating {fix.id}")
+
+    def is_possible(step: str, fix: Fix, settings: Settings) -> bool:
+        return not plan.obstacle(settings.changed(fix.change))
+
+    tried = Search(attempts.facts.complete(given), first, Remedies(attempts.library), measure, is_possible).run()
     return tuple(sorted(tried, key=lambda tested: not tested.passed))
 
 
-class _Search:
-    def __init__(self, given: Settings, first: Estimate, attempts: Attempts) -> None:
-        self._given, self._first, self._attempts = given, first, attempts
-        self._settings = attempts.facts.complete(given)
-        self._remedies = Remedies(attempts.library)
+@dataclass
+class Search:
+    """`measure` may raise NoEstimateError. `is_possible` says whether a step's fix can be tried on such a run."""
+
+    settings: Settings
+    first: Estimate
+    remedies: Remedies
+    measure: Callable[[list[Fix]], Estimate]
+    is_possible: Callable[[str, Fix, Settings], bool]
 
     def run(self) -> Iterator[TestedFix]:
-        first = self._first
+        first = self.first
         if first.verdict == "marginal":  # the same allocations are replayed, so this costs no run
             yield from (result for fix in self._fixes("allocator") if (result := self._tested([fix])).passed)
         grows = first.uses["collected predictions"] > first.peak // 10 or first.host > _HOST_BYTES
@@ -47,7 +61,7 @@ class _Search:
         base += free
         if free or fit_of(first.training, first.card) == "fits":
             eval_batch = 1 if first.evaluation > first.training else None
-            if fixes := self._with_batch(base, batch_of(self._settings), eval_batch):
+            if fixes := self._with_batch(base, batch_of(self.settings), eval_batch):
                 yield (result := self._tested(fixes))
                 if result.passed:
                     return
@@ -62,12 +76,12 @@ class _Search:
             yield from self._on_more_cards(base)
 
     def _fixes(self, step: str, batch: int | None = None, cards: int | None = None) -> list[Fix]:
-        worded = (self._remedies.worded(fix_id, self._settings, batch, cards) for fix_id in self._remedies.at(step))
-        return list(filter(None, worded))
+        stated = (self.remedies.stated(fix_id, self.settings, batch, cards) for fix_id in self.remedies.at(step))
+        return [fix for fix in stated if fix and self.is_possible(step, fix, self.settings)]
 
     def _largest_batch(self, base: list[Fix], is_same_training: bool) -> TestedFix | None:
         """Activations grow with the batch, so the smallest one bounds the others, and a line through two predicts them."""
-        full = batch_of(self._settings)
+        full = batch_of(self.settings)
         if not (singly := self._with_batch(base, 1)):
             return None
         smallest = self._tested(singly)
@@ -77,18 +91,19 @@ class _Search:
         if largest and largest.passed:
             return largest
         low = smallest.memory["peak_allocated_bytes"]
-        high = largest.memory["peak_allocated_bytes"] if largest and largest.memory else self._first.training
+        high = largest.memory["peak_allocated_bytes"] if largest and largest.memory else self.first.training
         sizes = [size for size in range(full - 1, 1, -1) if full % size == 0]
         likely = (
-            size for size in sizes if fit_of(low + (high - low) * (size - 1) / (full - 1), self._first.card) == "fits"
+            size for size in sizes if fit_of(low + (high - low) * (size - 1) / (full - 1), self.first.card) == "fits"
         )
         between = self._tested(self._with_batch(base, size)) if (size := next(likely, None)) else None
         return between if between and between.passed else smallest
 
     def _changing_the_result(self, base: list[Fix]) -> Iterator[TestedFix]:
-        for fix_id in self._remedies.at("changes-result"):
-            if fix := self._remedies.worded(fix_id, self._settings.changed(combined(base).change)):
-                base = [*(each for each in base if each.id not in self._remedies.replaced_by(fix)), fix]
+        for fix_id in self.remedies.at("changes-result"):
+            changed = self.settings.changed(combined(base).change)
+            if (fix := self.remedies.stated(fix_id, changed)) and self.is_possible("changes-result", fix, changed):
+                base = [*(each for each in base if each.id not in self.remedies.replaced_by(fix)), fix]
                 yield (result := self._tested(base))
                 if result.passed:
                     return
@@ -96,13 +111,13 @@ class _Search:
     def _on_more_cards(self, base: list[Fix]) -> Iterator[TestedFix]:
         """Starts from the fewest cards on which a share of the weights and their state would fit."""
         singly = self._with_batch(base, 1)
-        least = (self._tested(singly).memory if singly else None) or self._first.to_dict()
-        own = self._settings.number("gpu.count") or 1
+        least = (self._tested(singly).memory if singly else None) or self.first.to_dict()
+        own = self.settings.number("gpu.count") or 1
         shared = sum(least["uses"][use] for use in _SHARDED_USES)
-        whole, rest = shared * (own if self._first.sharding else 1), least["peak_allocated_bytes"] - shared
+        whole, rest = shared * (own if self.first.sharding else 1), least["peak_allocated_bytes"] - shared
         counts = [
             count for count in _CARD_COUNTS
-            if count >= own + bool(self._first.sharding) and fit_of(rest + whole / count, self._first.card) == "fits"
+            if count >= own + bool(self.first.sharding) and fit_of(rest + whole / count, self.first.card) == "fits"
         ]  # fmt: skip
         for count in counts[:_TRIED_COUNTS]:
             if not (fixes := self._fixes("cards", cards=count)):
@@ -128,10 +143,10 @@ class _Search:
     def _tested(self, fixes: list[Fix]) -> TestedFix:
         fix = combined(fixes)
         try:
-            result = estimate(self._given.changed(fix.change), self._attempts, f"simulating {fix.id}")
+            result = self.measure(fixes)
         except NoEstimateError as error:
             return TestedFix(fix, False, f"No figure: {error}.")
-        card = self._first.card
+        card = self.first.card
         verdict = result.verdict_on(card)
         detail = f"Peak {format_size(result.peak)}" + (f" of {format_size(card)}: {verdict}." if card else ".")
         memory = result.to_dict() | {"verdict": verdict}

@@ -1,57 +1,45 @@
-"""Looks for an edit after which the user's command fits its card, and trains the same model all the same."""
+"""The search for a fit, on the user's own command. Only edits that train the same model take part."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from ftlog.diagnosis.findings import Fix
 from ftlog.diagnosis.rules.library import Library
+from ftlog.run.settings import Settings
 from ftlog_repro.engine.rehearsal import Rehearsal
+from ftlog_repro.memory.estimate import Estimate, NoEstimateError
 from ftlog_repro.memory.rehearsed import Memory
-from ftlog_repro.memory.remedies import BATCH, Remedies, batch_of
+from ftlog_repro.memory.remedies import BATCH, Remedies, combined
+from ftlog_repro.memory.search import Search
 from ftlog_repro.patch.candidates import candidates
 from ftlog_repro.patch.context import Context
 from ftlog_repro.patch.project import Project
 
-Fitted = tuple[Project, list[Fix], Memory]
 
+def fitted(
+    project: Project, run: Rehearsal, first: Estimate, library: Library, measure: Callable[[Project, str], Memory]
+) -> tuple[Project, list[Fix]] | None:
+    # A trainer that samples its own rows needs whole groups, and a hand-written loop has no accumulation to raise.
+    splits_batch = BATCH in run.settings and "GRPO" not in run.settings.get("trainer.class", "GRPO")
+    steps = {"growth": True, "slower": True, "batch": splits_batch, "eval-batch": run.stages["evaluate"] == "passed"}
+    tried: dict[str, tuple[Project, list[Fix], Memory]] = {}
 
-class Fitting:
-    def __init__(
-        self, project: Project, run: Rehearsal, library: Library, measure: Callable[[Project, str], Memory]
-    ) -> None:
-        self._project, self._run, self._remedies, self._measure = project, run, Remedies(library), measure
+    def edited(*fixes: Fix) -> Project | None:
+        result: Project | None = project
+        for fix in fixes:
+            result = result and next(candidates(fix, Context.of_run(result, run)), None)
+        return result
 
-    def search(self, first: Memory) -> Fitted | None:
-        """The smallest batch bounds the others. Where it fits, a line through it and the first says how large it may be."""
-        full = batch_of(self._run.settings)
-        for base in self._bases(first):
-            smallest = self._tried(base, 1)
-            if not smallest or smallest[2].verdict != "fits":
-                continue
-            low, high = smallest[2].peak, first.peak
-            sizes = (size for size in range(full, 1, -1) if full % size == 0)
-            likely = (size for size in sizes if base or low + (high - low) * (size - 1) / (full - 1) < 0.9 * first.card)
-            larger = (self._tried(base, size) for size in likely)
-            return next((each for each in larger if each and each[2].verdict == "fits"), smallest)
-        return None
+    def is_possible(step: str, fix: Fix, _: Settings) -> bool:
+        return bool(steps.get(step) and edited(fix))
 
-    def _bases(self, first: Memory) -> Iterator[list[Fix]]:
-        grows = first.estimate and first.estimate.uses["collected predictions"] > first.peak // 10
-        base = self._fixes("growth") if grows else []
-        yield base
-        if slower := self._fixes("slower"):
-            yield [*base, *slower]
+    def estimate(fixes: list[Fix]) -> Estimate:
+        whole = combined(fixes)
+        if repr(whole) not in tried and (changed := edited(*fixes)):
+            tried[repr(whole)] = changed, fixes, measure(changed, whole.id)
+        memory = tried[repr(whole)][2] if repr(whole) in tried else None
+        if not (memory and memory.estimate) or memory.verdict == "unknown":
+            raise NoEstimateError("the edits could not be written or measured")
+        return memory.estimate
 
-    def _fixes(self, step: str, batch: int | None = None) -> list[Fix]:
-        stated = (self._remedies.stated(fix_id, self._run.settings, batch) for fix_id in self._remedies.at(step))
-        return list(filter(None, stated))
-
-    def _tried(self, base: list[Fix], batch: int) -> Fitted | None:
-        run, project, made = self._run, self._project, []
-        # A trainer that samples its own rows needs whole groups, and a hand-written loop has no accumulation to raise.
-        keeps_batch = "trainer.class" not in run.settings or "GRPO" in run.settings.get("trainer.class")
-        smaller = [] if keeps_batch or BATCH not in run.settings else self._fixes("batch", batch)
-        for fix in (*base, *smaller, *(self._fixes("eval-batch", batch) if run.stages["evaluate"] == "passed" else ())):
-            if edited := next(candidates(fix, Context.of_run(project, run)), None):
-                project = edited
-                made.append(fix)
-        return (project, made, self._measure(project, ", ".join(fix.id for fix in made))) if made else None
+    search = Search(run.settings, first, Remedies(library), estimate, is_possible)
+    return next((tried[repr(tested.fix)][:2] for tested in search.run() if tested.passed), None)

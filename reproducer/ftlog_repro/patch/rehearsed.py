@@ -14,7 +14,7 @@ from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.memory.rehearsed import Memory, measure
 from ftlog_repro.patch.candidates import candidates
 from ftlog_repro.patch.context import LENGTH, Context
-from ftlog_repro.patch.fitting import Fitting
+from ftlog_repro.patch.fitting import fitted
 from ftlog_repro.patch.guards import is_progress
 from ftlog_repro.patch.project import Project
 
@@ -85,11 +85,13 @@ def _fitted(
 
     memory = measured(state.project, "the patched command") if state.steps else first
     finding = memory.finding(attempts.library)
-    fitted = finding and Fitting(state.project, state.run, attempts.library, measured).search(memory)
-    if not (finding and fitted):
+    found = (
+        finding and memory.estimate and fitted(state.project, state.run, memory.estimate, attempts.library, measured)
+    )
+    if not (finding and found):
         return state, finding
     # A copy of the run, so that it does not pass for one of the edited command.
-    return _State(fitted[0], replace(state.run), (*state.steps, *((finding, fix) for fix in fitted[1]))), None
+    return _State(found[0], replace(state.run), (*state.steps, *((finding, fix) for fix in found[1]))), None
 
 
 def _faults(run: Rehearsal) -> set[str]:

@@ -32,7 +32,7 @@ def patch_for(hypothesis: Hypothesis, case: Settings, script: Path) -> tuple[str
     passed = [tested for tested in hypothesis.fixes if tested.passed]
     if not passed or hypothesis.verdict not in ("confirmed", "plausible"):
         return None, "no fix passed."
-    if hypothesis.is_planted:
+    if hypothesis.has_assumed_fault:
         return None, "the fault had to be assumed, so it is not known to be in the script."
     text = read(script)
     if script.suffix.lower() in (".ipynb", ".json", ".yaml", ".yml") or not compiles(text):

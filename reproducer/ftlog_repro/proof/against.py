@@ -19,10 +19,11 @@ from ftlog.sources.logs import read_logs
 from ftlog_probe.core import events
 from ftlog_repro.engine.crash import Crash, chain_of, frames_of
 from ftlog_repro.engine.rehearsal import Rehearsal
+from ftlog_repro.memory.plan import card_bytes, logged_sizes
 from ftlog_repro.memory.rehearsed import Memory
 from ftlog_repro.patch.project import Project
-from ftlog_repro.proof.out_of_memory import LEAST_TELLING, describe
-from ftlog_repro.standin.plan import card_bytes, logged_sizes, tolerance
+from ftlog_repro.proof.out_of_memory import describe
+from ftlog_repro.verdict import allocation_likeness, is_candidate, likeness_of, verdict_on
 
 _PLUMBING = re.compile(
     r"(?:^|/)(?:torch|accelerate|click|typer|fire|hydra|multiprocess|tqdm|IPython|ipykernel)/|/lib/python[\d.]+/(?!\w+-packages)"
@@ -91,10 +92,7 @@ def judge(logged: Logged, run: Rehearsal, command: Sequence[str], library: Libra
     if run.doubts:
         return Verdict("inconclusive", "The rehearsal did not get to an answer.")
     if run.crash:
-        doubt = _unlike(logged, run, run.crash, library)
-        return (
-            Verdict("inconclusive", doubt) if doubt else Verdict("confirmed", "The rehearsal meets the logged failure.")
-        )
+        return _by_the_crash(logged, run.crash, library)
     if not run.settings.get("seen.finished"):
         return Verdict(
             "inconclusive", "The ranks wait for each other here. A log cannot show that it was the same wait."
@@ -113,9 +111,8 @@ def _by_memory(logged: Logged, memory: Memory, library: Library) -> Verdict:
         return Verdict("inconclusive", f"There is no figure for the memory, since {memory.doubt}.")
     requested, in_use = logged_sizes(logged.settings)
     for nearest in filter(None, map(memory.estimate.nearest.get, logged.phases(library))):
-        is_telling = requested and requested.bytes > LEAST_TELLING
-        if is_telling and in_use and abs(nearest["allocated"] - in_use.bytes) <= tolerance(in_use.bytes):
-            return Verdict("confirmed", f"{describe(nearest)} The log has {requested} with {in_use} in use.")
+        if (likeness := allocation_likeness(logged.settings, nearest)) == "same":
+            return Verdict(verdict_on(likeness), f"{describe(nearest)} The log has {requested} with {in_use} in use.")
     figures = f"The command needs {format_size(memory.peak)}"
     own_card = card_bytes(logged.settings)
     if own_card and memory.card <= own_card and memory.verdict == "fits" and not memory.remark:
@@ -125,29 +122,16 @@ def _by_memory(logged: Logged, memory: Memory, library: Library) -> Verdict:
     return Verdict("inconclusive", f"{figures}, but no allocation of it matches the log's.")
 
 
-def _unlike(logged: Logged, run: Rehearsal, crash: Crash, library: Library) -> str:
-    failure, met = Failure.of(logged.settings), crash.finding.class_id
-    likeness, rule = failure.likeness(crash.failure), library.rules.get(met)
-    named = library.rules.get(logged.class_id)
-    candidates = (logged.class_id, *logged.settings.get("failure.alternatives", ()))
-    is_narrower = bool(rule and named and named.is_general and named.family == rule.family)
-    if met not in candidates and not is_narrower and "failure.class" in logged.settings:
-        return f"The rehearsal meets another failure than the log's {logged.class_id}. Mend it, and rehearse again."
-    places = [(Path(each[-1].path).name, each[-1].function) for each in (logged.frames, crash.frames) if each]
-    is_in_place = len(places) == 2 and places[0] == places[1]
-    if likeness == "twin" or (likeness == "same" and (is_in_place or rule or not logged.frames)):
-        return ""
-    # Where a message quotes a row, it quotes whichever bad row came first.
-    is_own = (
-        not rule and is_in_place and crash.frames[-1].is_users and _code(logged.frames[-1]) == _code(crash.frames[-1])
-    )
-    quotes_a_row = is_own or (rule and (rule.quotes_a_row or rule.experiment.made_up_figures))
-    is_alike = likeness == "other figures" or (is_own and failure.form == crash.failure.form)
-    if quotes_a_row and is_alike and failure.exception == crash.failure.exception:
-        return ""
-    if likeness in ("unplaced", "unstated"):
-        return "The rehearsal fails too, but the log says too little to tell that it is the same failure."
-    return "The rehearsal fails in a like way, but with another message or in another place."
+def _by_the_crash(logged: Logged, crash: Crash, library: Library) -> Verdict:
+    likeness = likeness_of(logged.settings, crash.settings, library)
+    if (name := verdict_on(likeness)) == "confirmed":
+        return Verdict(name, "The rehearsal meets the logged failure.")
+    reason = "The rehearsal fails in a like way, but with another message or in another place."
+    if not is_candidate(logged.settings, crash.finding.class_id, library):
+        reason = f"The rehearsal meets another failure than the log's {logged.class_id}. Fix it, and rehearse again."
+    elif likeness in ("unspecific", "unstated"):
+        reason = "The rehearsal fails too, but the log says too little to tell that it is the same failure."
+    return Verdict("inconclusive", reason)
 
 
 def _beyond_a_rehearsal(logged: Logged, library: Library) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ftlog.diagnosis.findings import Fix
+from ftlog.run.failure import Failure
 from ftlog_repro.results import NextFailure, TestedFix
 from ftlog_repro.standin.attempts import Attempt, Attempts
 
@@ -14,17 +15,17 @@ def try_fixes(failed: Attempt, fixes: tuple[Fix, ...], attempts: Attempts) -> tu
 
 
 def onward(failed: Attempt, attempts: Attempts) -> Iterator[Attempt]:
-    """This failure, then each crash that comes next as the one before it is mended."""
-    seen: list[str] = []
+    """This failure, then each crash that comes next as the one before it is fixed."""
+    seen: list[Attempt] = []
     last: Attempt | None = failed
     while last and last.failure and len(seen) <= MAX_NEXT_FAILURES:
         yield last
-        seen.append(last.description)
+        seen.append(last)
         last = _further(last, last.failure.fixes, seen, attempts)[1]
 
 
 def _further(
-    failed: Attempt, fixes: tuple[Fix, ...], seen: list[str], attempts: Attempts
+    failed: Attempt, fixes: tuple[Fix, ...], seen: list[Attempt], attempts: Attempts
 ) -> tuple[Fix | None, Attempt | None]:
     """The first fix with which the run passes or meets a new crash."""
     tried = ((each, _with(failed, each, attempts)) for each in fixes if _changes_something(each, failed))
@@ -32,11 +33,11 @@ def _further(
 
 
 def _tested(failed: Attempt, fix: Fix, attempts: Attempts) -> TestedFix:
-    seen = [failed.description]
+    seen = [failed]
     following: list[NextFailure] = []
     last = _with(failed, fix, attempts)
     while last.failure and _is_further(last, seen):
-        seen.append(last.description)
+        seen.append(last)
         candidates = last.failure.fixes if len(following) < MAX_NEXT_FAILURES else ()
         helpful, further = _further(last, candidates, seen, attempts)
         following.append(NextFailure(last.failure.class_id, last.failure.summary, helpful))
@@ -55,6 +56,6 @@ def _changes_something(fix: Fix, failed: Attempt) -> bool:
     return (before.as_dict(), before.unresolved.keys()) != (after.as_dict(), after.unresolved.keys())
 
 
-def _is_further(attempt: Attempt, seen: list[str]) -> bool:
+def _is_further(attempt: Attempt, seen: list[Attempt]) -> bool:
     """A crash that is new. A run that merely learns nothing is the fix's own doing."""
-    return bool(attempt.failure) and not attempt.outcome.result and attempt.description not in seen
+    return attempt.crashed and all(Failure.of(each.met).likeness(Failure.of(attempt.met)) != "same" for each in seen)

@@ -18,7 +18,14 @@ def examine_pieces(rule: Rule, given: Settings, attempts: Attempts) -> Hypothesi
     verdict, reason = _by_the_replay(found)
     fixes = search(given, found, attempts) if verdict == "plausible" else ()
     return Hypothesis(
-        rule.class_id, verdict, reason, "simulated", found.assumed, fixes=fixes, spec=found.spec, memory=found.to_dict()
+        rule.class_id,
+        verdict,
+        reason,
+        "simulated",
+        found.assumed,
+        fixes=fixes,
+        script=found.script,
+        memory=found.to_dict(),
     )
 
 

@@ -1,4 +1,4 @@
-"""Whether the GPU here can speak for the one in the case."""
+"""Whether this GPU has the features that the logged one had."""
 
 from dataclasses import replace
 
@@ -7,12 +7,12 @@ from ftlog.diagnosis.rules.rule import Rule
 from ftlog.run.gpus import find_gpu
 from ftlog.run.settings import Settings
 from ftlog_repro.results import Hypothesis
-from ftlog_repro.standin.engines import PresentCard
+from ftlog_repro.standin.local_gpu import LocalGpu
 
 _LIBRARIES = ("torch", "transformers", "accelerate", "trl")
 
 
-def differences(settings: Settings, present: PresentCard) -> list[str]:
+def differences(settings: Settings, present: LocalGpu) -> list[str]:
     """What the other engines act out, and a real run cannot: the case's card and its releases."""
     own, here = settings.get("gpu.capability"), find_gpu(present.name)
     # bf16 and the flash kernel came with Ampere.
@@ -26,7 +26,7 @@ def differences(settings: Settings, present: PresentCard) -> list[str]:
     return found
 
 
-def weighed(real: Hypothesis, rule: Rule, settings: Settings, present: PresentCard) -> Hypothesis:
+def weighed(real: Hypothesis, rule: Rule, settings: Settings, present: LocalGpu) -> Hypothesis:
     """A cause that lies in CUDA's own rules is not refuted by a run on another card, or with other releases."""
     unlike = differences(settings, present)
     if real.verdict != "refuted" or rule.experiment.engine != "emulated" or not unlike:

@@ -7,15 +7,14 @@ from ftlog.base.sizes import format_size
 from ftlog.diagnosis.rules.rule import Rule
 from ftlog.run.settings import Settings
 from ftlog_repro.memory.estimate import Estimate, NoEstimateError, estimate
+from ftlog_repro.memory.plan import logged_sizes, unseen_in_the_peak
 from ftlog_repro.memory.search import search
 from ftlog_repro.proof.experiment import untestable
 from ftlog_repro.proof.refutation import doubt
 from ftlog_repro.results import Hypothesis, Verdict
 from ftlog_repro.standin.attempts import Attempts
-from ftlog_repro.standin.plan import logged_sizes, tolerance, unseen_in_the_peak
+from ftlog_repro.verdict import allocation_likeness, verdict_on
 
-# The allocator reports every smaller request as 2 or 20 MiB, which almost any run would match.
-LEAST_TELLING = 20 << 20
 _FIND_OUT = "Put the true values into the case file, or pass --script, --model and --gpu."
 
 
@@ -32,16 +31,16 @@ def examine_memory(rule: Rule, given: Settings, attempts: Attempts) -> Hypothesi
     nearest = (
         min(candidates, key=lambda each: abs(each["allocated"] - allocated.bytes)) if allocated and candidates else None
     )
-    is_match = bool(nearest and allocated and abs(nearest["allocated"] - allocated.bytes) <= tolerance(allocated.bytes))
+    likeness = allocation_likeness(given, nearest)
     verdict, reason = _by_the_peak(found, phases, _why_not_refuted(rule, found, attempts.facts.complete(given)))
     observations = []
-    if is_match and requested and requested.bytes <= LEAST_TELLING:
+    if likeness == "unspecific":
         observations = [
             f"The run passes through the logged {allocated}, but a request of {requested} could be any small tensor."
         ]
-    elif is_match and nearest:
+    elif nearest and likeness == "same":
         observations = [reason] if found.card else []
-        verdict, reason = "confirmed", f"{describe(nearest)} The log has {requested} with {allocated} in use."
+        verdict, reason = verdict_on(likeness), f"{describe(nearest)} The log has {requested} with {allocated} in use."
         if nearest["matching_places"] > 1:
             observations.append(f"That is the nearest of {nearest['matching_places']} places that match within 2%.")
     elif requested and allocated:
@@ -60,7 +59,7 @@ def examine_memory(rule: Rule, given: Settings, attempts: Attempts) -> Hypothesi
     find_out = (_FIND_OUT,) if found.assumed and verdict != "confirmed" else ()
     return Hypothesis(
         rule.class_id, verdict, reason, "simulated", found.assumed, find_out,
-        tuple(observations), fixes, spec=found.spec, memory=memory,
+        tuple(observations), fixes, script=found.script, memory=memory,
     )  # fmt: skip
 
 
@@ -80,7 +79,7 @@ def _by_the_peak(found: Estimate, phases: list[str], why_not_refuted: str) -> tu
         if why_not_refuted:
             return (
                 "inconclusive",
-                f"{figures}, so the rebuilt run fits. That rules nothing out, since {why_not_refuted}.",
+                f"{figures}, so the stand-in run fits. That rules nothing out, since {why_not_refuted}.",
             )
         return "refuted", f"{figures}, so with these settings it fits."
     if phases == ["collecting"] and found.evaluation < found.training:

@@ -17,9 +17,8 @@ from ftlog_repro.memory.estimate import NoEstimateError
 from ftlog_repro.memory.forecast import Forecast, forecast
 from ftlog_repro.proof.experiment import unproven
 from ftlog_repro.proof.fixes import try_fixes
-from ftlog_repro.standin.attempts import RUN_SOURCE, Attempt, Attempts
+from ftlog_repro.standin.attempts import RUN_SOURCE, TRAINERS, Attempt, Attempts
 from ftlog_repro.standin.facts import installed_versions, version_notes
-from ftlog_repro.standin.specs import REBUILT_TRAINERS
 
 _SFT_LENGTH = 1024
 _BF16_CAPABILITY = 8.0
@@ -62,12 +61,12 @@ def preflight(case: Settings, script: Script | None, attempts: Attempts, seeks_l
         doubts.append("No training was found: the trainer is built, but no call of its train() was seen.")
     findings: dict[str, Finding] = {}
     memory = None
-    if other := _unlike_the_runner(given):
-        doubts.append(f"No run was rebuilt and there is no figure for memory, since {other}.")
+    if other := _without_a_stand_in(given):
+        doubts.append(f"No stand-in was run and there is no figure for memory, since {other}.")
     else:
         if _emulates_bf16(attempts.facts.complete(given)):
             notes.append("This card has no bf16. torch emulates it, which is slow, and some kernels refuse it.")
-        findings = {each.class_id: each for each in _rebuilt(given, attempts, doubts)}
+        findings = {each.class_id: each for each in _of_a_stand_in(given, attempts, doubts)}
         try:
             memory = forecast(given, attempts, seeks_largest)
             notes += memory.notes
@@ -131,8 +130,8 @@ def _is_never_started(script: Script) -> bool:
     return bool(parts.trainer) and not parts.named("train", "fit", "hyperparameter_search", "backward")
 
 
-def _unlike_the_runner(given: Settings) -> str:
-    if given.get("trainer.class") not in REBUILT_TRAINERS:
+def _without_a_stand_in(given: Settings) -> str:
+    if given.get("trainer.class") not in TRAINERS:
         return f"{given.get('trainer.class')} is not modelled"
     if unknown := [key for key in ("trainer.class", "model.task") if key in given.unresolved]:
         return f"{' and '.join(unknown)} could not be read"
@@ -141,7 +140,7 @@ def _unlike_the_runner(given: Settings) -> str:
     return "the model is a class of your own" if given.get("model.own_class") else ""
 
 
-def _rebuilt(given: Settings, attempts: Attempts, doubts: list[str]) -> list[Finding]:
+def _of_a_stand_in(given: Settings, attempts: Attempts, doubts: list[str]) -> list[Finding]:
     run = attempts.run(given, "emulated", "training a shrunken run")
     if run.passed:
         return []
@@ -151,7 +150,7 @@ def _rebuilt(given: Settings, attempts: Attempts, doubts: list[str]) -> list[Fin
     tested = try_fixes(run, run.failure.fixes, attempts)
     best = max(tested, key=lambda each: (each.passed, -len(each.next_failures)), default=None)
     own = tuple(item for item in run.failure.evidence if item.source != RUN_SOURCE)
-    seen = (f"A shrunken run fails with {run.description}", *run.remarks)
+    seen = (f"A shrunken run fails with {run.description}", *run.remarks())
     fixes = tuple(each.fix for each in tested if each.passed) or run.failure.fixes
     first = replace(
         run.failure,

@@ -1,18 +1,18 @@
 """A memory case on a real GPU, with torch held to the case's card. It has never run on one."""
 
+import importlib.util
 from dataclasses import dataclass, replace
 
 from ftlog.base.sizes import format_size
-from ftlog.run import models
 from ftlog.run.settings import Settings
-from ftlog_repro.memory.estimate import eval_examples, peak_of
-from ftlog_repro.memory.fit import USUAL_CONTEXT
+from ftlog_repro.memory import plan
+from ftlog_repro.memory.estimate import full_size_plan
 from ftlog_repro.proof.likeness import differences
 from ftlog_repro.results import Hypothesis, TestedFix, Verdict
-from ftlog_repro.standin import plan
+from ftlog_repro.standin import script
 from ftlog_repro.standin.attempts import Attempts
-from ftlog_repro.standin.engines import PresentCard
-from ftlog_repro.standin.lab import Outcome
+from ftlog_repro.standin.local_gpu import LocalGpu
+from ftlog_repro.standin.worker import Outcome
 
 # The driver keeps up to this share of an idle card, on the case's card as on this one.
 _DRIVERS_SHARE = 0.035
@@ -27,9 +27,9 @@ class RealRun:
     sentence: str
 
 
-def with_real_runs(simulated: Hypothesis, given: Settings, attempts: Attempts, present: PresentCard) -> Hypothesis:
+def with_real_runs(simulated: Hypothesis, given: Settings, attempts: Attempts, present: LocalGpu) -> Hypothesis:
     """Runs the case and its recommended fix. The search stays simulated, since a real run takes minutes."""
-    if not simulated.spec:
+    if not simulated.script:
         return simulated
     own = _run(given, present, attempts)
     result = after_real_run(simulated, own)
@@ -40,27 +40,27 @@ def with_real_runs(simulated: Hypothesis, given: Settings, attempts: Attempts, p
     return replace(result, fixes=(first, *others))
 
 
-def obstacle(settings: Settings, present: PresentCard) -> str | None:
+def obstacle(settings: Settings, present: LocalGpu) -> str | None:
     """Why a run on this GPU would say nothing about the case's."""
     card = plan.card_bytes(settings)
     if not card:
         return "the case's card is unknown"
     if present.free_bytes < card * (1 - _DRIVERS_SHARE):
         return f"it has only {format_size(present.free_bytes)} free"
-    is_flash = str(settings.get("model.attention")).startswith("flash_attention")
-    if is_flash and settings.get("model.config.model_type") in models.WITHOUT_SDPA:
-        return "sdpa cannot stand in for flash-attn in this model"
+    if plan.is_sharded(settings) or settings.get("training.use_liger_kernel"):
+        return "a stand-in script has neither sharding nor Liger's kernels"
+    if plan.uses_flash_attn(settings) and not importlib.util.find_spec("flash_attn"):
+        return "flash-attn is not installed"
     return " and ".join(differences(settings, present)) or None
 
 
-def memory_cap(card: int) -> int:
-    """torch's limit counts only what its allocator holds, and the card also holds the CUDA context."""
-    return max(card - int(USUAL_CONTEXT), 1)
+def printed_peak(outcome: Outcome) -> int:
+    return next(int(line) for line in reversed(outcome.output.splitlines()) if line.isdigit())
 
 
 def real_run_of(outcome: Outcome, card: int) -> RealRun:
-    if outcome.result:
-        return RealRun(True, f"On the GPU here it ran, with a peak of {format_size(peak_of(outcome.result))}.")
+    if not outcome.status and not outcome.stopped:
+        return RealRun(True, f"On the GPU here it ran, with a peak of {format_size(printed_peak(outcome))}.")
     if b"CUDA out of memory" in outcome.output:
         return RealRun(False, f"On the GPU here, held to a card of {format_size(card)}, it runs out of memory.")
     return RealRun(None, f"On the GPU here it failed in another way: {outcome.stopped or outcome.last_line[:200]}")
@@ -89,11 +89,10 @@ def fix_after_real_run(simulated: TestedFix, run: RealRun) -> TestedFix:
     return replace(simulated, passed=passed, detail=f"{simulated.detail} {run.sentence}")
 
 
-def _run(given: Settings, present: PresentCard, attempts: Attempts) -> RealRun:
+def _run(given: Settings, present: LocalGpu, attempts: Attempts) -> RealRun:
     settings = attempts.facts.complete(given)
     if reason := obstacle(settings, present):
         return RealRun(None, f"It was not run on the GPU here, since {reason}.")
-    card, examples = plan.card_bytes(settings) or 0, eval_examples(settings)
-    spec = plan.full_size_spec(settings)
-    spec = spec.controlled(memory_cap=memory_cap(card), eval_examples=[examples] if examples else [])
-    return real_run_of(attempts.perform(spec, "cuda", "running at full size on the GPU"), card)
+    run = full_size_plan(settings, attempts)
+    outcome = attempts.perform(script.write(run), run, None, "running at full size on the GPU")
+    return real_run_of(outcome, plan.card_bytes(settings) or 0)

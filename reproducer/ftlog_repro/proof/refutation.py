@@ -32,7 +32,7 @@ def doubt(rule: Rule, settings: Settings) -> str:
     experiment = rule.experiment
     ways = [way for way in experiment.refuted_by if holds(way.when, settings)]
     if not ways or any(holds(condition, settings) for condition in experiment.blind_when):
-        return "this fault can lie in code, rows or releases that a rebuilt run does not have"
+        return "this fault can lie in code, rows or releases that a stand-in run does not have"
     # The simulator follows the case's releases. Any other run is on the installed ones.
     releases = [] if experiment.engine == "simulated" else list(_other_releases(settings))
     if any(_gaps(way, settings, releases) == ([], []) for way in ways):
@@ -53,7 +53,7 @@ def own_code(settings: Settings) -> list[str]:
 
 
 def _gaps(way: Refutation, settings: Settings, releases: list[str]) -> tuple[list[str], list[str]]:
-    """What the rebuilt run lacks, and the settings that were not seen."""
+    """What the stand-in run lacks, and the settings that were not seen."""
     lacking = [name for key, name in _OTHER_MACHINERY.items() if settings.get(key) or key in settings.unresolved]
     if not way.despite_own_code:
         lacking += [*own_code(settings), *releases]

@@ -1,6 +1,5 @@
 """Holds a replay of a recording's last batches against the recorded failure, and names the row and the value."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -18,20 +17,17 @@ from ftlog_probe.core import events
 from ftlog_probe.core.journal import BATCH
 from ftlog_repro.results import Hypothesis, Reproduction, TestedFix
 from ftlog_repro.standin.facts import Facts, version_notes
-from ftlog_repro.standin.lab import Lab
 from ftlog_repro.standin.limits import refuse_absurd_config
+from ftlog_repro.standin.worker import Worker
+from ftlog_repro.verdict import likeness_of, verdict_on
 
-# For each function of torch that checks an index on the CPU, words of the assert in its CUDA kernels.
-_LOOKUP, _LOSS = ("srcIndex", "gather kernel", "ind_dim_size"), ("n_classes",)
-_ASSERTS = {"embedding": _LOOKUP, "cross_entropy": _LOSS, "nll_loss": _LOSS, "gather": ("idx_dim", *_LOOKUP)}
 _MOST_ROWS = 20
 _FOOTNOTE = "Replayed on the CPU, on a narrow copy of the model with random weights. Your script was not run."
 
 
-def replayed(
-    folder: ProbeFolder, settings: Settings, library: Library, lab: Lab, progress: Callable[[str], None]
-) -> Reproduction | str:
-    """A reproduction if the replay shows the cause. Otherwise a sentence, or nothing, for the rebuilt run's report."""
+def replayed(folder: ProbeFolder, settings: Settings, facts: Facts) -> Reproduction | str:
+    """A reproduction if the replay shows the cause. Otherwise a sentence, or nothing, for the stand-in run's report."""
+    library, worker = facts.library, facts.worker
     paths = [str(path) for path in folder.files(BATCH)]
     # A model that derives from the bare base class is the user's own code.
     feeds = [vars(feed) for feed in folder.of(events.Fed) if not feed.model_class.endswith("PreTrainedModel")]
@@ -42,17 +38,17 @@ def replayed(
         return "The recording holds no batch that reached one of transformers' own models, so none was replayed."
     for feed in feeds:
         refuse_absurd_config(feed.get("config", {}), str(folder.path))
-    progress("replaying the recorded batches")
-    tokenizer = Facts(lab).complete(settings).get("tokenizer.folder")
-    outcome = lab.perform("replay", paths=paths, feeds=feeds, tokenizer=tokenizer)
-    if not (result := outcome.result):
-        return f"The recorded batches could not be replayed: {outcome.stopped or outcome.last_line[:200]}"
+    tokenizer = facts.complete(settings).get("tokenizer.folder")
+    worker.progress("replaying the recorded batches")
+    result = worker.call("replay.replay", paths=paths, feeds=feeds, tokenizer=tokenizer)
+    if "problem" in result:
+        return f"The recorded batches could not be replayed: {result['problem']}"
     judged = [(each, *_read(each, result, settings, library)) for each in result["failures"]]
     met = [(each, cause, known) for each, cause, known in judged if _meets(settings, known, library)]
     if not (named := [triple for triple in met if triple[0]["places"]]):
         return _shortfall(result, [each for each, _, _ in met])
     failure, cause, known = named[0]
-    retried = (_tested(fix, failure, feeds, known, lab) for fix in cause.fixes if fix.change.set)
+    retried = (_tested(fix, failure, feeds, known, worker) for fix in cause.fixes if fix.change.set)
     hypothesis = replace(_hypothesis(failure, cause, settings, folder), fixes=tuple(retried))
     rows = [row for each, _, _ in named for row in _rows(each, folder)]
     notes = [f"{len(rows) - _MOST_ROWS:,} more rows of the last batches are like these."] if rows[_MOST_ROWS:] else []
@@ -71,11 +67,11 @@ def _read(failure: Entry, result: Entry, settings: Settings, library: Library) -
     transcript = read_transcript([failure["traceback"].encode()], "replay", library.scanner)
     report = diagnose([transcript], library, given=given, exit_code=1)
     assert report.cause
-    # The control has shown which value it was, and that says more than the message. Its rule is the one that plants it.
+    # The control has shown which value it was, and that says more than the message. Its rule is the one that assumes it.
     for rule in library:
-        plants = rule.experiment.assume
+        assumptions = rule.experiment.assume
         if rule.class_id != report.cause.class_id and any(
-            plant.set.keys() == failure.get("facts", {}).keys() for plant in plants
+            each.set.keys() == failure.get("facts", {}).keys() for each in assumptions
         ):
             own = Match(rule, rule.signs[0], Scene(RunLog(), report.settings), 0, Observation())
             return replace(report.cause, class_id=rule.class_id, fixes=fixes_of(own)), report.settings
@@ -83,21 +79,16 @@ def _read(failure: Entry, result: Entry, settings: Settings, library: Library) -
 
 
 def _meets(recorded: Settings, met: Settings, library: Library) -> bool:
-    own, other = Failure.of(recorded), Failure.of(met)
-    if own.is_kernel_assert:
-        # Kernels run late, so the frames of such a failure prove nothing. Its assert names the kind of operation.
-        condition = recorded.get("failure.kernel_assert")
-        return any(not condition or words in condition for words in _ASSERTS.get(other.operation, ()))
-    # Each table raises in the same words, and only the class tells which one it was.
-    rule = library.rules.get(recorded.get("failure.class"))
-    is_same_class = not rule or rule.is_general or rule.class_id == met.get("failure.class")
-    return is_same_class and own.likeness(other) == "same"
+    """These are the very rows, so another one will not do."""
+    if Failure.of(recorded).is_kernel_assert:  # kernels run late, so the frames that gave it a class prove nothing
+        recorded = recorded.changed(Change(remove=("failure.class",)))
+    return likeness_of(recorded, met, library) in ("same", "cpu form")
 
 
 def _hypothesis(failure: Entry, cause: Finding, settings: Settings, folder: ProbeFolder) -> Hypothesis:
     first = _rows(failure, folder)[0]
-    is_twin = Failure.of(settings).is_kernel_assert
-    how = "the CPU's form of the recorded failure" if is_twin else "the recorded failure"
+    is_assert = Failure.of(settings).is_kernel_assert
+    how = "the CPU's form of the recorded failure" if is_assert else "the recorded failure"
     reason = f"{first['row'].capitalize()} holds {first['problem']}. Its batch meets {how}: {_last_line(failure)}"
     outcome = "the batch passes" if failure["passes"] else "that error goes away, and another follows"
     observations = [f"With only that put right, {outcome}."]
@@ -105,14 +96,14 @@ def _hypothesis(failure: Entry, cause: Finding, settings: Settings, folder: Prob
         observations.append(f"If your collator reorders rows, it is another of index {_listed(failure['rows'])}.")
     assumed = {}
     # An assert shows no figures, so nothing would give away that the job's own code had changed the value first.
-    if is_twin and failure["guesses_labels"] and failure["kind"] == "labels":
+    if is_assert and failure["guesses_labels"] and failure["kind"] == "labels":
         assumed["labels"] = "your own loss gets them as the loader gave them"
-    if is_twin and failure["is_own_model"]:
+    if is_assert and failure["is_own_model"]:
         assumed["model"] = "your subclass passes the batch on unchanged"
     observations += [f"A fix that no replay can test: {fix.summary}" for fix in cause.fixes if not fix.change.set]
     return Hypothesis(
         cause.class_id,
-        "plausible" if assumed else "confirmed",
+        verdict_on("same", assumed),
         reason,
         "cpu",
         assumed,
@@ -143,7 +134,7 @@ def _loader(failure: Entry, folder: ProbeFolder) -> Entry:
     return next((each for each in loaders if (each["pid"], each["number"]) == (failure["pid"], failure["loader"])), {})
 
 
-def _tested(fix: Fix, failure: Entry, feeds: list[Entry], known: Settings, lab: Lab) -> TestedFix:
+def _tested(fix: Fix, failure: Entry, feeds: list[Entry], known: Settings, worker: Worker) -> TestedFix:
     """Where a fix says only "do it", the figures come from the recording."""
     tokens = max(each.get("tokens") or 0 for each in feeds)
     figures = {
@@ -151,8 +142,7 @@ def _tested(fix: Fix, failure: Entry, feeds: list[Entry], known: Settings, lab: 
         "data.renumbered_labels": known.get("data.label_range"),
     }
     values = {key: figures.get(key, value) for key, value in fix.change.set.items()}
-    outcome = lab.perform("retry", path=failure["path"], feeds=feeds, values=values)
-    error = outcome.result["error"] if outcome.result else outcome.stopped or outcome.last_line
+    error = worker.call("replay.retry", path=failure["path"], feeds=feeds, values=values)["problem"]
     return TestedFix(fix, not error, error[:200] or "the recorded batch passes")
 
 

@@ -1,6 +1,5 @@
 """From a case to a verdict on each of its candidate causes."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,34 +15,27 @@ from ftlog_repro.proof.out_of_memory import examine_memory
 from ftlog_repro.proof.real_gpu import with_real_runs
 from ftlog_repro.results import VERDICTS, Hypothesis, Reproduction
 from ftlog_repro.standin.attempts import Attempts
-from ftlog_repro.standin.engines import usable_card
 from ftlog_repro.standin.facts import Facts, version_notes
-from ftlog_repro.standin.lab import Lab
-from ftlog_repro.standin.specs import spec_of
+from ftlog_repro.standin.local_gpu import usable_gpu
 
-_CANNOT_SHOW = "A rebuilt run on one machine cannot show this failure."
+_CANNOT_SHOW = "A stand-in run on one machine cannot show this failure."
 _SHRUNKEN_RUN_BYTES = 3 << 30
 
 
 def reproduce(
     settings: Settings,
-    library: Library,
-    lab: Lab,
-    download: bool = False,
-    progress: Callable[[str], None] = lambda _: None,
+    attempts: Attempts,
     engine: str | None = None,
     data: Path | None = None,
 ) -> Reproduction:
     """Without `engine`, each cause gets the one that its rule names."""
-    candidates = _candidates(settings, library)
+    candidates = _candidates(settings, attempts.library)
     if not candidates:
         reason = "No rule explains this failure, so there is no cause to test."
         return Reproduction((Hypothesis(UNKNOWN_CLASS, "inconclusive", reason),))
     if not any(rule.has_experiment for rule in candidates):
         return Reproduction(tuple(untestable(rule, _CANNOT_SHOW) for rule in candidates))
-    progress("importing the training libraries")
-    attempts = Attempts(lab, Facts(lab, download), library, progress)
-    survey = _survey(data, settings, attempts.facts, lab) if data else {}
+    survey = _survey(data, settings, attempts.facts) if data else {}
     hypotheses = [_examine(rule, settings, engine, attempts) for rule in candidates]
     hypotheses.sort(key=lambda hypothesis: VERDICTS.index(hypothesis.verdict))
     notes = (*attempts.facts.notes, *version_notes(settings), *survey.get("notes", ()))
@@ -54,7 +46,7 @@ def _examine(rule: Rule, settings: Settings, engine: str | None, attempts: Attem
     if not rule.has_experiment:
         return untestable(rule, _CANNOT_SHOW)
     stand_in = rule.experiment.engine
-    card = usable_card() if engine in (None, "cuda") else None
+    card = usable_gpu() if engine in (None, "cuda") else None
     if stand_in == "simulated":
         if engine not in (None, "simulated", "cuda"):
             return untestable(rule, "A shrunken run cannot run out of memory; leave --engine out.", engine)
@@ -71,13 +63,14 @@ def _examine(rule: Rule, settings: Settings, engine: str | None, attempts: Attem
         # A busy card or a broken driver must not cost the answer that a CPU can give.
         if engine or real.verdict != "inconclusive":
             return real
-    return examine(rule, settings, engine or stand_in, attempts)
+    return examine(rule, settings, stand_in, attempts)
 
 
-def _survey(data: Path, settings: Settings, facts: Facts, lab: Lab) -> dict[str, Any]:
+def _survey(data: Path, settings: Settings, facts: Facts) -> dict[str, Any]:
     """Puts what the user's rows show into the settings."""
-    outcome = lab.perform("rows", path=str(data.resolve()), spec=spec_of(facts.complete(settings)).to_dict())
-    survey = outcome.result or {"problem": outcome.stopped or outcome.last_line}
+    complete = facts.complete(settings)
+    table = facts.inspect(complete, is_small=False).vocab_size
+    survey = facts.worker.call("rows.survey", path=data.resolve(), values=complete.as_dict(), table=table)
     if "problem" in survey:
         raise InputError(f"cannot read {data}: {survey['problem']}; --data takes JSON Lines, CSV, Parquet or text")
     seen = settings.get("data.seen_label")

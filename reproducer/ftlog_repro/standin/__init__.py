@@ -1,1 +1,1 @@
-"""A stand-in for the run, built from its settings, for when a log, a case or a script is all there is."""
+"""A stand-in for the run, written from its settings, for when a log, a case or a script is all there is."""

@@ -1,16 +1,20 @@
 """Completes a case with the best facts about its model: real files, the built-in table, or its family."""
 
+import os
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from typing import Any
 
+from ftlog.base.errors import CannotRunError
 from ftlog.base.versions import series
+from ftlog.diagnosis.rules.library import Library
 from ftlog.run import models
 from ftlog.run.gpus import find_gpu
 from ftlog.run.settings import Change, Origin, Settings
-from ftlog_repro.standin.lab import Lab
+from ftlog_repro.standin.inspection import Inspection
 from ftlog_repro.standin.limits import refuse_absurd_config
+from ftlog_repro.standin.worker import Worker
 
 _ENCODERS = ("bert", "roberta", "xlm-roberta", "distilbert", "deberta-v2", "electra", "albert")
 _ENCODER_DECODERS = ("t5", "mt5", "bart", "mbart", "marian", "pegasus")
@@ -33,11 +37,12 @@ def use_model(settings: Settings, name: str) -> None:
 class Facts:
     """`notes` gathers what the user should know about where the facts came from."""
 
-    def __init__(self, lab: Lab, download: bool = False) -> None:
+    def __init__(self, worker: Worker, library: Library, download: bool = False) -> None:
         self.notes: list[str] = []
-        self._lab = lab
-        self._download = download
+        self.worker, self.library = worker, library
+        self._download = download and os.environ.get("HF_HUB_OFFLINE", "").upper() not in ("1", "ON", "YES", "TRUE")
         self._located: dict[str, dict[str, Any]] = {}
+        self._inspected: dict[str, Inspection] = {}
 
     def complete(self, given: Settings) -> Settings:
         settings = given.changed(Change())
@@ -52,7 +57,29 @@ class Facts:
             settings.put("tokenizer.added_tokens", ["<added>"], Origin("assumed"))
         for library, version in installed_versions().items():
             settings.put(f"installed.{library}", version, Origin("given"))
+        if rule := self.library.rules.get(settings.get("failure.class")):
+            settings.put("experiment.phases", list(rule.experiment.phases), Origin("given"))
+            settings.put("experiment.passes_keywords", rule.experiment.passes_keywords, Origin("given"))
         return settings
+
+    def inspect(self, settings: Settings, is_small: bool) -> Inspection:
+        """Of settings that are complete."""
+        trainer = settings.get("trainer.class") or "Trainer"
+        is_seq2seq = trainer == "Seq2SeqTrainer" or settings.get("trainer.args_class") == "Seq2SeqTrainingArguments"
+        arguments = "SFTConfig" if trainer == "SFTTrainer" else f"{'Seq2Seq' if is_seq2seq else ''}TrainingArguments"
+        question = {
+            "given": settings.section("model.config"),
+            "folder": settings.get("model.folder"),
+            "task": settings.get("model.task"),
+            "classes": [trainer, arguments],
+            "is_small": is_small,
+        }
+        if (key := repr(question)) not in self._inspected:
+            found = self.worker.call("inspection.inspection", slow_modules(settings), **question)
+            if "problem" in found:
+                raise CannotRunError(f"the libraries could not be asked about the model, since {found['problem']}")
+            self._inspected[key] = Inspection(**found)
+        return self._inspected[key]
 
     def _add_model(self, settings: Settings) -> None:
         name = settings.get("model.name")
@@ -80,11 +107,20 @@ class Facts:
     def _locate(self, name: str | None, may_download: bool) -> dict[str, Any]:
         if name and name not in self._located:
             place = str(models.local_folder(name) or name)
-            found = self._lab.perform("locate", name=place, download=self._download and may_download).result or {}
+            found = self.worker.call("inspection.locate", name=place, download=self._download and may_download)
             self.notes += [f"{found['problem']}."] if "problem" in found else []
             refuse_absurd_config(found.get("config", {}), name)
             self._located[name] = found
         return self._located.get(name or "", {})
+
+
+def slow_modules(settings: Settings) -> list[str]:
+    """Those that this run needs beside what every run does, for the worker to import only once."""
+    family = str(settings.get("model.config.model_type")).replace("-", "_")
+    modules = [f"transformers.models.{family}.modeling_{family}"] if family.isidentifier() else []
+    if settings.get("trainer.class") == "SFTTrainer":
+        modules.append("trl.trainer.sft_trainer")
+    return [*modules, "bitsandbytes"] if settings.section("quantization") else modules
 
 
 @cache
@@ -135,7 +171,7 @@ def _offer_config(settings: Settings, config: dict[str, Any], origin: Origin, on
 
 def _offer_tokenizer(settings: Settings, name: str, found: dict[str, Any], origin: Origin) -> None:
     if "tokenizer_length" in found:
-        settings.put("tokenizer.folder", found["folder"], origin)
+        settings.put("tokenizer.folder", found["source"], origin)
         settings.put("tokenizer.length", found["tokenizer_length"], origin)
         return
     known = models.table().get(models.find(name) or "", {}).get("tokenizer", {})

@@ -1,4 +1,4 @@
-"""The largest sizes that a run is rebuilt with. Each lies well past any real run, so a larger one is a slip."""
+"""The largest sizes that a stand-in is written with. Each lies well past any real run, so a larger one is a slip."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -21,6 +21,7 @@ _LIMITS = {
     r"training\.(?:per_\w+_batch_size|(?:train|eval)_batch_size|gradient_accumulation_steps)": 500_000,
     rf"{_CONFIG}(?:labels|classes)": 5_000_000,
     rf"{_CONFIG}vocab_sizes?|model\.(?:resize_token_embeddings|adapter_extra_rows)|tokenizer\.length": 10_000_000,
+    r"data\.eval_examples": 10_000_000,
     r".*(?:length|_len|positions?|position_embeddings|n_ctx|block_size|chunk_size|longest_row|multiple_of)": 100_000_000,
     rf"{_CONFIG}(?:sizes?|dims?|d_[a-z]+|embe?d|inner|width|channels|rank|buckets|kernel)": 500_000,
     rf"{_CONFIG}(?:size|dim|vocab|experts?|num|n)_\w+|{_CONFIG}\w+(?:dim|dimension)": 100_000_000,

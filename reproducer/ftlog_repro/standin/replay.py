@@ -13,11 +13,11 @@ import transformers
 from safetensors import SafetensorError, safe_open
 
 from ftlog_probe.core.journal import ABOUT
-from ftlog_repro.standin.runner.config import from_values, shrunk_config
-from ftlog_repro.standin.strays import Inputs, changed, strays_in
+from ftlog_repro.standin.bad_values import Inputs, bad_values_in, changed
+from ftlog_repro.standin.inspection import narrowed, safe_values
 
 _MOST_LOGITS = 1 << 26
-_SOUND_BATCH_SECONDS = 20
+_HEALTHY_BATCH_SECONDS = 20
 _MOST_FAILURES = 8
 _PREVIEW = 120
 
@@ -41,10 +41,10 @@ def replay(paths: list[str], feeds: list[dict[str, Any]], tokenizer: str | None)
     models: dict[int, Any] = {}
     for batch in batches:
         models[id(batch.feed)] = models.get(id(batch.feed)) or _model(batch.feed, {})
-    suspected = [batch for batch in batches if strays_in(batch.inputs, models[id(batch.feed)])]
+    suspected = [batch for batch in batches if bad_values_in(batch.inputs, models[id(batch.feed)])]
     others = [batch for batch in reversed(batches) if batch.path not in {each.path for each in suspected}]
     failures: list[dict[str, Any]] = []
-    count, deadline = 0, time.monotonic() + _SOUND_BATCH_SECONDS
+    count, deadline = 0, time.monotonic() + _HEALTHY_BATCH_SECONDS
     for index, batch in enumerate([*suspected, *others]):
         is_spare = index >= len(suspected) and (failures or (index and time.monotonic() > deadline))
         if is_spare or len(failures) == _MOST_FAILURES or (failures and time.monotonic() > deadline):
@@ -62,7 +62,7 @@ def retry(path: str, feeds: list[dict[str, Any]], values: dict[str, Any]) -> dic
     assert batch
     config, inputs = changed(batch.inputs, values)
     error = _failure(_model(batch.feed, config), inputs)
-    return {"error": error.strip().splitlines()[-1] if error else ""}
+    return {"problem": error.strip().splitlines()[-1] if error else ""}
 
 
 def _read(path: str, feeds: list[dict[str, Any]]) -> Batch | None:
@@ -105,10 +105,10 @@ def _model(feed: dict[str, Any], changes: dict[str, Any]) -> Any:
     kind = getattr(transformers, feed["model_class"])
     if not issubclass(kind, transformers.PreTrainedModel):
         raise TypeError(f"{feed['model_class']} is no model of transformers")
-    dropped = ("dtype", "torch_dtype", *(("id2label", "label2id") if "num_labels" in changes else ()))
-    values = {key: value for key, value in feed["config"].items() if key not in dropped} | changes
+    values = safe_values(feed["config"] | changes)
     # A script may set a pad token that has no row, once the table is built. No table can be built with one.
-    model = kind(shrunk_config(from_values(values | {"pad_token_id": None} if _lacks_a_row(values) else values)))
+    narrow = narrowed(values | {"pad_token_id": None} if _lacks_a_row(values) else values)
+    model = kind(transformers.AutoConfig.for_model(**narrow))
     model.config.pad_token_id = values.get("pad_token_id")
     return model.eval()
 
@@ -138,15 +138,15 @@ def _parts(inputs: Inputs, vocabulary: int) -> Iterator[Inputs]:
 
 
 def _isolated(batch: Batch, model: Any, error: str, tokenizer: str | None) -> dict[str, Any]:
-    """The control: the one kind of stray value without which this error goes away."""
+    """The control: the one kind of bad value without which this error goes away."""
     found = {"path": batch.path, "traceback": error, "guesses_labels": batch.guesses_labels, **batch.about}
     found |= {"is_own_model": batch.feed["is_own"], "size": max(map(len, batch.inputs.values()))}
-    for stray in strays_in(batch.inputs, model):
-        if (following := _failure(model, stray.mended)) != error:
-            places = [{"place": row, "problem": problem} for row, problem in stray.problems.items()]
+    for bad in bad_values_in(batch.inputs, model):
+        if (following := _failure(model, bad.cleaned)) != error:
+            places = [{"place": row, "problem": problem} for row, problem in bad.problems.items()]
             return found | {
-                "kind": stray.column,
-                "facts": stray.facts,
+                "kind": bad.column,
+                "facts": bad.facts,
                 "passes": not following,
                 "places": _shown(places, batch, tokenizer),
             }

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from pyarrow import ArrowInvalid
+from transformers import AutoTokenizer
 
 from ftlog.run import models
 from ftlog.run.settings import Change, Settings
-from ftlog_repro.standin.runner.config import full_config
-from ftlog_repro.standin.runner.data import LABEL_COLUMNS
-from ftlog_repro.standin.runner.spec import IGNORED_LABEL, LANGUAGE_TASKS, Spec, task_of
-from ftlog_repro.standin.runner.tokenizer import build_tokenizer
+from ftlog_repro.standin.bad_values import IGNORED_LABEL
+from ftlog_repro.standin.script.source import LABEL_COLUMNS, LANGUAGE_TASKS
 from ftlog_repro.standin.tables import Row, read_rows
 
 _NAMED_ROWS = 10
@@ -22,11 +21,11 @@ _SAMPLE_ROWS = 50
 _LABEL_NAMES = (*LABEL_COLUMNS, "ner_tags")
 
 
-def survey(path: str, spec: dict[str, Any]) -> dict[str, Any]:
+def survey(path: str, values: dict[str, Any], table: int) -> dict[str, Any]:
     try:
         rows = read_rows(Path(path))
         sample = list(islice(rows, _SAMPLE_ROWS))
-        found = _Survey(Spec.of(spec), [row for _, row in sample])
+        found = _Survey(Settings().changed(Change(values)), table, [row for _, row in sample])
         for place, row in chain(sample, rows):
             found.add(place, row)
     except (ValueError, csv.Error, ArrowInvalid, RecursionError) as error:
@@ -35,15 +34,21 @@ def survey(path: str, spec: dict[str, Any]) -> dict[str, Any]:
 
 
 class _Survey:
-    def __init__(self, spec: Spec, sample: list[Row]) -> None:
-        config = full_config(spec)
-        self._tokenizer = build_tokenizer(spec, config) if "tokenizer.folder" in spec else None
-        self._table = None if spec.get("model.resize_token_embeddings") is True else config.vocab_size
-        positions = models.usable_positions(Settings().changed(Change(spec.facts)))
-        is_cut = "data.block_size" in spec or (positions and spec.get("data.max_length", positions + 1) <= positions)
+    def __init__(self, settings: Settings, table: int, sample: list[Row]) -> None:
+        self._tokenizer = None
+        if folder := settings.get("tokenizer.folder"):
+            self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            self._tokenizer.add_tokens(settings.get("tokenizer.added_tokens", []))
+        self._table = None if settings.get("model.resize_token_embeddings") is True else table
+        positions = models.usable_positions(settings)
+        is_cut = "data.block_size" in settings or (
+            positions and settings.get("data.max_length", positions + 1) <= positions
+        )
         self._positions = None if is_cut else positions
-        self._classes = None if task_of(spec) in LANGUAGE_TASKS else spec.get("model.config.num_labels")
-        self._text = _text_column(sample, spec.get("training.dataset_text_field", "text"))
+        self._classes = (
+            None if settings.get("model.task") in LANGUAGE_TASKS else settings.get("model.config.num_labels")
+        )
+        self._text = _text_column(sample, settings.get("training.dataset_text_field", "text"))
         self._label = next((name for name in _LABEL_NAMES if any(name in row for row in sample)), None)
         self._tokenized_here = False
         self._count = self._unusable = self._offences = self._longest = self._highest = 0

@@ -1,108 +1,166 @@
-"""The child process. It imports the libraries once, then runs each job in a fork of itself.
+"""Runs ftlog's own scripts under the probe. They need no sandbox, and no process or file is left behind."""
 
-A job is one line of JSON on standard input; the answer is its exit status on standard output.
-"""
-
-import gc
+import importlib.util
 import json
 import os
+import re
 import signal
+import subprocess
 import sys
+import tempfile
 import threading
 import time
-import traceback
-from contextlib import suppress
-from importlib import import_module
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ftlog_repro.standin.engines import ENGINES
-from ftlog_repro.standin.runner.spec import Spec
+import psutil
+
+from ftlog.base.errors import CannotRunError
+from ftlog.base.interrupts import uninterrupted
+from ftlog.base.sizes import format_size
+from ftlog.sources.probe.folder import ProbeFolder
+from ftlog_probe.core import events
+from ftlog_probe.core.config import Config
+from ftlog_probe.core.fork_server import Request
+from ftlog_repro.engine.crash import is_own_fault, without_own_frames
+from ftlog_repro.engine.fork_server import ForkServer
+from ftlog_repro.engine.launch import Launched, time_limit
+from ftlog_repro.engine.sandbox import processes
+
+NEEDED = ("torch", "transformers", "accelerate", "datasets", "peft")
+_PRELOADED = (*NEEDED, "transformers.trainer", "transformers.models.auto.tokenization_auto", __name__)
+SCRIPT, ARGUMENTS, RESULT = "train.py", "arguments.json", "result.json"
+_INHERITED_FROM_A_JOB = ("ACCELERATE_", "LOCAL_", "RANK", "WORLD_SIZE", "MASTER_", "FTLOG_", "PYTORCH_CUDA_ALLOC_CONF")
+_OUT_OF_MEMORY = re.compile(rb"DefaultCPUAllocator: |^MemoryError|Cannot allocate memory|std::bad_alloc", re.MULTILINE)
 
 
-def main() -> None:
-    answers = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)  # libraries print while they are imported
-    _exit_with_parent()
-    gc.disable()  # the imports make millions of objects, and no garbage
-    import transformers
+@dataclass(frozen=True)
+class Outcome:
+    """`stopped` says why, if the script did not come to an end of its own."""
 
-    from ftlog_repro.standin import locate, replay, rows
-    from ftlog_repro.standin.runner import training
+    status: int
+    output: bytes
+    stopped: str = ""
+    measured: events.Measured | None = None
 
-    def run(spec: dict[str, Any], engine: str) -> dict[str, Any]:
-        module, name = ENGINES[engine]
-        return training.run(getattr(import_module(module), name)(Spec.of(spec)), Path.cwd())
+    @property
+    def last_line(self) -> str:
+        return (self.output.decode(errors="replace").strip().splitlines() or [""])[-1]
 
-    _ = transformers.Trainer, transformers.AutoTokenizer  # imported lazily, and most of the cost
-    jobs = {"locate": locate.locate, "rows": rows.survey, "run": run, "replay": replay.replay, "retry": replay.retry}
-    gc.freeze()
-    gc.enable()
-    print("ready", file=answers)
-    for line in sys.stdin:
-        job = json.loads(line)
-        _import_ahead(job["arguments"].get("spec", {}).get("facts", {}))
-        if not job["fork"]:
-            print(_perform(jobs[job["kind"]], job), file=answers)
-        elif child := os.fork():
-            print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), file=answers)
+
+def require_libraries() -> None:
+    if missing := [name for name in NEEDED if not importlib.util.find_spec(name)]:
+        raise CannotRunError(
+            f"this needs {', '.join(missing)} beside ftlog; run pipx install --force '.[repro]' in ftlog's source "
+            "folder, or use ftlog rehearse, which takes them from your job's own Python"
+        )
+
+
+class Worker(ExitStack):
+    def __init__(
+        self, seconds: float = 300, memory: int = 16 << 30, progress: Callable[[str], None] = lambda _: None
+    ) -> None:
+        super().__init__()
+        self.seconds, self._memory, self.progress = seconds, memory, progress
+        self._server: ForkServer | None = None
+        if threading.current_thread() is threading.main_thread():  # a cancelled job is cleaned up like Ctrl-C
+            self.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        self._folder = Path(
+            self.enter_context(tempfile.TemporaryDirectory(prefix="ftlog-", ignore_cleanup_errors=True))
+        )
+        self.callback(self._stop)
+        for name in (SCRIPT, ARGUMENTS):  # the server removes what is new after each attempt
+            (self._folder / name).touch()
+
+    def run(self, script: str, config: Config | None, modules: Sequence[str] = ()) -> Outcome:
+        """With no config it runs on the GPU, in a new process: CUDA survives neither a fork nor an assert."""
+        (self._folder / SCRIPT).write_text(script, "utf-8")
+        return self._perform((), config, modules)
+
+    def call(self, function: str, modules: Sequence[str] = (), /, **arguments: Any) -> dict[str, Any]:
+        """What a function of this package returns where the libraries are imported, or else its `problem`."""
+        (self._folder / ARGUMENTS).write_text(json.dumps(arguments, default=str))
+        outcome = self._perform([function], Config(size=None), modules)
+        if outcome.status and not outcome.stopped:
+            raise CannotRunError(f"the training libraries do not import here ({outcome.last_line}); reinstall them")
+        return {"problem": outcome.stopped} if outcome.stopped else json.loads((self._folder / RESULT).read_bytes())
+
+    def _perform(self, arguments: Sequence[str], config: Config | None, modules: Sequence[str]) -> Outcome:
+        if config and sys.platform == "linux":
+            request = Request(
+                asdict(replace(config, memory_limit=self._memory)), arguments, {}, (*_PRELOADED, *modules)
+            )
+            if not self._server:
+                self.progress("importing the training libraries")
+                with uninterrupted():
+                    self._server = ForkServer(Config(size=None, fork_server=["-m"]), self._launch)
+            launched, journal = self._server.run(request, self.seconds)
         else:
-            os._exit(_perform(jobs[job["kind"]], job))
+            launched, journal = self._run_anew(arguments, config)
+        if launched.stopped:
+            self._stop()
+        measured = next(reversed(journal.of(events.Measured)), None)
+        return Outcome(
+            launched.status, without_own_frames(launched.output), self._why_stopped(launched, journal), measured
+        )
+
+    def _why_stopped(self, launched: Launched, journal: ProbeFolder) -> str:
+        for event in journal.of(events.GaveUp):
+            return (event.reason[0].lower() + event.reason[1:]).rstrip(".")
+        if launched.status and _OUT_OF_MEMORY.search(launched.output):
+            return f"it passed the memory limit of {format_size(self._memory)}, which --memory-limit raises"
+        if launched.status < 0 and not launched.stopped:
+            return f"its process was killed by {signal.Signals(-launched.status).name}"
+        is_own = launched.status and not journal.of(events.Measured) and is_own_fault(launched.output)
+        return launched.stopped or ("ftlog's own code failed within it" if is_own else "")
+
+    def _run_anew(self, arguments: Sequence[str], config: Config | None) -> tuple[Launched, ProbeFolder]:
+        deadline = time.monotonic() + self.seconds
+
+        def watch() -> str:
+            return time_limit(self.seconds) if time.monotonic() > deadline else ""
+
+        with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as folder:
+            journal = ProbeFolder(Path(folder))
+            probe = journal.configure(config) if config else {}
+            launched = self._launch(probe, journal.path, watch, *arguments)
+            journal.read()
+        return launched, journal
+
+    def _launch(self, probe: Mapping[str, str], folder: Path, watch: Callable[[], str], *arguments: str) -> Launched:
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(_INHERITED_FROM_A_JOB)}
+        environment |= {"TMPDIR": str(self._folder), "HF_DATASETS_CACHE": str(self._folder / "datasets"), **probe}
+        environment |= {"TOKENIZERS_PARALLELISM": "false", "HF_HUB_DISABLE_TELEMETRY": "1", "PYTHONUNBUFFERED": "1"}
+        environment["HF_HUB_OFFLINE"] = "1"
+        if probe:  # a thread pool does not survive a fork
+            environment |= {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+        else:  # with several GPUs in view the Trainer would use DataParallel
+            first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
+            environment |= {"CUDA_VISIBLE_DEVICES": first, "CUDA_LAUNCH_BLOCKING": "1"}
+        log, stopped = folder / "launch.log", ""
+        with ExitStack() as stack:
+            with uninterrupted(), log.open("wb") as output:
+                # In the scratch folder, so that no file of the user's can be imported in a library's place.
+                process = psutil.Popen(
+                    [sys.executable, "-m", str(__package__), *arguments], cwd=self._folder, env=environment,
+                    stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True,
+                )  # fmt: skip
+                stack.callback(_end, process)
+            while process.poll() is None and not (stopped := watch()):
+                time.sleep(0.02)
+        return Launched(process.returncode, log.read_bytes(), stopped)
+
+    def _stop(self) -> None:
+        with uninterrupted():
+            server, self._server = self._server, None
+            if server:
+                server.close()
 
 
-def _import_ahead(facts: dict[str, Any]) -> None:
-    """What a fork imports is lost with it. A failure here is left for the job to meet."""
-    import transformers
-
-    with suppress(Exception):
-        if "model.config.model_type" in facts:
-            _ = transformers.MODEL_MAPPING[transformers.CONFIG_MAPPING[facts["model.config.model_type"]]]
-        if facts.get("trainer.class") == "SFTTrainer":
-            _ = import_module("trl").SFTTrainer
-    gc.freeze()  # spares each fork a walk over the libraries' objects
-
-
-def _limit_memory(size: int) -> None:
-    import resource
-
-    in_use = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
-    with suppress(ValueError):  # a lower limit is already in force
-        resource.setrlimit(resource.RLIMIT_DATA, (in_use + size, resource.getrlimit(resource.RLIMIT_DATA)[1]))
-
-
-def _perform(function: Any, job: dict[str, Any]) -> int:
-    import torch
-
-    os.chdir(job["folder"])
-    with open("output.log", "wb") as log:
-        os.dup2(log.fileno(), 1)
-        os.dup2(log.fileno(), 2)
-    torch.set_num_threads(1)  # a thread pool does not survive a fork
-    if job["memory"] and sys.platform == "linux":
-        _limit_memory(job["memory"])
-    try:
-        Path("result.json").write_text(json.dumps(function(**job["arguments"]), default=str))
-    except BaseException:
-        traceback.print_exc()
-        return 1
-    finally:
-        sys.stdout.flush()
-        sys.stderr.flush()
-    return 0
-
-
-def _exit_with_parent() -> None:
-    """Even a parent that is killed outright leaves no run behind."""
-    parent = os.getppid()
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os.killpg(0, signal.SIGKILL)
-
-    if os.name == "posix" and os.getpgrp() == os.getpid():
-        threading.Thread(target=watch, daemon=True).start()
-
-
-if __name__ == "__main__":
-    main()
+def _end(process: psutil.Popen) -> None:
+    with suppress(psutil.Error):
+        processes.kill([*process.children(recursive=True), process])
+    process.wait()

@@ -57,7 +57,7 @@ def logged_keyword_is_passed(scene: Scene) -> Observation | None:
 
 
 def other_transformers(scene: Scene) -> Observation | None:
-    """The run is rebuilt on a release of transformers that is not known to be the case's."""
+    """The stand-in runs on a release of transformers that is not known to be the case's."""
     return _other_release(scene, "transformers")
 
 

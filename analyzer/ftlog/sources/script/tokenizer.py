@@ -43,7 +43,7 @@ def _read_tokens(reading: Reading) -> None:
             continue
         if store in pad_stores:
             # `if tokenizer.pad_token is None:` leaves a pad token on both of its paths.
-            # The rebuilt run sets it first, which a script that has already tokenized did not.
+            # The stand-in run sets it first, which a script that has already tokenized did not.
             is_late = len(parts.tokenizers) > 1 or any(call.order < store.order for call in parts.encodings)
             origin = replace(reading.origin(store.statement), may_differ=is_late)
             reading.settings.put("tokenizer.pad_token", _token(store.value), origin)

@@ -86,7 +86,7 @@ def read_trainer(reading: Reading) -> None:
 
 
 def _trainer_class(trainer: Call) -> str:
-    """Another library's Trainer, or one from the user's files, shares only its name with the one that is rebuilt."""
+    """Another library's Trainer, or one from the user's files, shares only its name with the one that has a stand-in."""
     is_namesake = trainer.name in ("Trainer", "Seq2SeqTrainer", "SFTTrainer")
     return trainer.path if is_namesake and not trainer.path.startswith(("transformers.", "trl.")) else trainer.name
 

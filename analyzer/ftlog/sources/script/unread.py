@@ -74,7 +74,7 @@ def _later_changes(reading: Reading) -> Iterator[str]:
 
 
 def _odd_resizes(parts: Parts) -> list[Call]:
-    """The rebuilt run can only resize the trained model, to a number or to the grown tokenizer's length."""
+    """The stand-in run can only resize the trained model, to a number or to the grown tokenizer's length."""
     added = max((call.order for call in parts.named("add_tokens", "add_special_tokens")), default=None)
 
     def is_usual(resize: Call) -> bool:

@@ -11,7 +11,7 @@ from ftlog_probe.adapters.huggingface_hub import pretend_to_upload
 from ftlog_probe.adapters.trackers import dummy
 from ftlog_probe.adapters.transformers import adapter
 from ftlog_probe.core import config, events, journal
-from ftlog_probe.core.calls import pass_on, replace, wrap
+from ftlog_probe.core.calls import fail_as_on_a_gpu, pass_on, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
 from ftlog_probe.core.releases import imitated, is_older
 from ftlog_probe.device import placement, ranks
@@ -66,6 +66,8 @@ def _leave_out(module: Any) -> None:
     def _(original: Any, self: Any) -> None:
         ranks.switch_off_sharding()
         _emit_sharding(vars(self))
+        if self.bf16 and gpu_count() and not _takes_bf16():  # in the words of the releases that refuse it
+            fail_as_on_a_gpu("Your setup doesn't support bf16/gpu. You need Ampere+ GPU with cuda>=11.0", ValueError)
         original(self)
         if gpu_count() > 1 and self.world_size == 1:
             journal.skipped("engine", "DataParallel over several GPUs")

@@ -38,16 +38,14 @@ def begin(model: Any) -> "Phases":
     gpu, wanted = simulator(), config.get()
     if wanted.layout:
         result.offloaded = gpu.shard(model, getattr(layout, wanted.layout[0])(**wanted.layout[1]))
-    elif (wanted.replicas or ranks_asked() or 1) > 1:  # DistributedDataParallel's buckets hold each gradient again
+    else:
+        gpu.hold(model)  # first and in its own order, since the allocator's segments depend on that
+    if not wanted.layout and (wanted.replicas or ranks_asked() or 1) > 1:  # DDP's buckets hold each gradient again
         gpu.ledger.keep(sum(weight.nbytes for weight in model.parameters() if weight.requires_grad), "gradients")
-    held, sharded = gpu.ledger.live, set(model.modules()) if wanted.layout else ()
+    held, own = gpu.ledger.live, set(model.modules())
     gc.collect()
-    for module in (each for each in gc.get_objects() if issubclass(type(each), torch.nn.Module)):
-        own = [*module.parameters(recurse=False), *module.buffers(recurse=False)]
-        if (
-            own and all(tensor.is_meta for tensor in own) and module not in sharded
-        ):  # a reference model or a teacher too
-            gpu.hold(module)
+    for other in (each for each in gc.get_objects() if issubclass(type(each), torch.nn.Module) and each not in own):
+        gpu.hold(other)  # a reference model or a teacher
     if wanted.layout and gpu.ledger.live > held:
         journal.give_up("A second model beside a sharded one is not modelled.")
     phases = Phases(gpu.ledger, model, wanted.logged_request)

@@ -49,7 +49,7 @@ class Simulator:
 
     def hold(self, model: Any) -> None:
         """Books a model that was built before the counting began."""
-        for tensor in (*model.parameters(), *model.buffers()):
+        for tensor in (each for each in (*model.parameters(), *model.buffers()) if each.is_meta):
             for part in (tensor, *quantization.scales_of(tensor)):
                 self.ledger.add(part, "load", "weights")
 

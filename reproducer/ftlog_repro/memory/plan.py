@@ -6,14 +6,14 @@ from typing import Any
 from ftlog.base.sizes import Size, parse_size
 from ftlog.base.versions import is_older, series
 from ftlog.run import models
-from ftlog.run.settings import Origin, Settings
+from ftlog.run.keys import FAULTS
+from ftlog.run.settings import Change, Origin, Settings
 from ftlog_probe.device.meta.sharding.layout import NotModelledError, is_on
-from ftlog_repro.standin.runner.spec import Spec
-from ftlog_repro.standin.sharded import layout_of
-from ftlog_repro.standin.specs import REBUILT_TRAINERS, experiment_of, spec_of
+from ftlog_repro.memory.sharded import layout_of
+from ftlog_repro.standin.attempts import TRAINERS
 
 EXPANDABLE = "environment.expandable_segments"
-_USUAL_LENGTH = 512
+_USUAL_LENGTH, _USUAL_EVAL_EXAMPLES = 512, 500
 _NOT_MODELLED = {
     "model.loader": "unsloth", "training.use_liger": "trl's use_liger",
     "training.torch_compile": "torch.compile", "training.activation_offloading": "activation offloading",
@@ -65,7 +65,7 @@ def obstacle(settings: Settings) -> str | None:
     name = str(settings.get("model.name", ""))
     if re.search(r"(?i)gptq|awq|gguf|fp8|bnb-[48]bit", name):
         return "weights that are stored quantized are not modelled"
-    if settings.get("trainer.class") not in REBUILT_TRAINERS:
+    if settings.get("trainer.class") not in TRAINERS:
         return f"{settings.get('trainer.class')} is not modelled"
     for key, known in _KNOWN_VALUES.items():
         if settings.get(key) not in (None, *known):
@@ -81,20 +81,19 @@ def obstacle(settings: Settings) -> str | None:
     is_named = bool(origin and origin != Origin("assumed"))  # and not just picked to stand for its family
     if not (settings.is_fact("model.config.vocab_size") or (is_named and models.find(name))):
         return "the model's sizes are unknown; pass --model with its folder, or its hub id and --download"
-    spec = full_size_spec(settings)
     try:
-        layout_of(spec)
+        layout_of(at_full_size(settings))
     except NotModelledError as error:
         return str(error)
-    return liger_obstacle(spec) if spec.get("training.use_liger_kernel") else None
+    return liger_obstacle(settings) if settings.get("training.use_liger_kernel") else None
 
 
-def liger_obstacle(spec: Spec) -> str | None:
-    if spec["model.config.model_type"] not in _LIGER_MODELS or spec.get("model.task") != "causal-lm":
+def liger_obstacle(settings: Settings) -> str | None:
+    if settings.get("model.config.model_type") not in _LIGER_MODELS or settings.get("model.task") != "causal-lm":
         return f"Liger's kernels are modelled only for causal models of the types {', '.join(_LIGER_MODELS)}"
-    if spec.get("trainer.class") == "SFTTrainer":
+    if settings.get("trainer.class") == "SFTTrainer":
         return "Liger's kernels beside SFTTrainer's own loss are not modelled"
-    options = spec.get("training.liger_kernel_config") or {}
+    options = settings.get("training.liger_kernel_config") or {}
     if not isinstance(options, dict) or options.get("cross_entropy"):
         return "this liger_kernel_config is not modelled"
     return None
@@ -134,17 +133,6 @@ def fsdp_checkpoints(settings: Settings) -> bool:
     config = settings.get("training.fsdp_config") if settings.get("training.fsdp") else None
     names = ("activation_checkpointing", "fsdp_activation_checkpointing")
     return isinstance(config, dict) and any(is_on(config.get(name)) for name in names)
-
-
-def died_collecting(settings: Settings) -> bool:
-    """Whether the case's failure can only have come while evaluation collected its predictions."""
-    return experiment_of(settings).phases == ("collecting",)
-
-
-def evaluates(settings: Settings) -> bool:
-    schedules = (settings.get(f"training.{name}") for name in ("eval_strategy", "evaluation_strategy"))
-    is_asked = settings.number("data.eval_examples") or died_collecting(settings)
-    return settings.get("loop") != "manual" and bool(is_asked or any(each not in (None, "no") for each in schedules))
 
 
 def row_length(settings: Settings) -> int:
@@ -187,43 +175,68 @@ def unseen_in_the_peak(settings: Settings) -> list[str]:
     return [key for key in _MOVES_THE_PEAK if key in settings and settings[key].origin.may_differ]
 
 
-def full_size_spec(settings: Settings) -> Spec:
-    small, version = spec_of(settings), _version(settings)
-    # Faults of other kinds are not this run's business.
-    spec = {key: value for key, value in small.facts.items() if not key.startswith(("model.freezing", "data."))}
-    spec |= {
-        key: settings.get(key) for key in ("data.padded", "data.max_target_length", "model.freezing") if key in settings
-    }
-    spec |= {"data.max_length": row_length(settings)}
-    spec |= {"model.dtype": _dtype(settings, version), "environment.transformers": version}
-    spec.pop("model.config.pad_token_id", None)
-    spec.pop(EXPANDABLE, None)  # the same allocations are replayed either way
+def at_full_size(settings: Settings) -> Settings:
+    """With the defaults of the case's releases spelled out. Faults of other kinds are not this run's business."""
+    version, family = _version(settings), settings.get("model.config.model_type")
+    own: dict[str, Any] = {"data.max_length": row_length(settings), "data.eval_examples": eval_examples(settings)}
+    own |= {"model.dtype": _dtype(settings, version), "environment.transformers": version}
+    defaults: dict[str, Any] = {"training.gradient_checkpointing_kwargs": {"use_reentrant": is_older(version, "5.0")}}
     if is_sharded(settings):
-        spec.setdefault("environment.accelerate", settings.get("installed.accelerate"))
+        defaults["environment.accelerate"] = settings.get("installed.accelerate")
     if fsdp_checkpoints(settings):
-        spec["training.gradient_checkpointing"] = True
+        own["training.gradient_checkpointing"] = True
     if settings.section("lora") and is_checkpointed(settings):
-        spec["model.enable_input_require_grads"] = True
-    if str(spec.get("model.attention")).startswith("flash_attention"):
-        spec["data.padded"] = False  # flash-attn takes the rows' lengths instead of a mask
-    if is_older(version, _SDPA_SINCE.get(spec["model.config.model_type"], "4.36")):
-        spec.setdefault("model.attention", "eager")
-    if spec["model.config.model_type"] in models.CAPS_SCORES and not spec.get("model.attention"):
-        spec["model.attention"] = "eager" if models.defaults_to_eager(settings, version) else "sdpa"
-    spec.setdefault("training.gradient_checkpointing_kwargs", {"use_reentrant": is_older(version, "5.0")})
-    if "8bit" in spec.get("optimizer.class", ""):
-        spec["training.optim"] = "paged_adamw_8bit" if "Paged" in spec.pop("optimizer.class") else "adamw_bnb_8bit"
-    is_fused = not is_older(version, "4.55") and not is_older(settings.get("environment.torch"), "2.8")
-    if spec.get("training.optim", "adamw_hf") == "adamw_hf":
-        spec["training.optim"] = "adamw_torch_fused" if is_fused and spec.get("loop") != "manual" else "adamw_torch"
-    if spec.get("trainer.class") == "SFTTrainer" and not _has_current_trl(settings):
+        own["model.enable_input_require_grads"] = True
+    if uses_flash_attn(settings):
+        own["data.padded"] = False  # flash-attn takes the rows' lengths instead of a mask
+    if is_older(version, _SDPA_SINCE.get(family, "4.36")):
+        defaults["model.attention"] = "eager"
+    elif family in models.CAPS_SCORES:
+        defaults["model.attention"] = "eager" if models.defaults_to_eager(settings, version) else "sdpa"
+    removed = [*FAULTS, "model.config.pad_token_id"]
+    if "8bit" in (optimizer := settings.get("optimizer.class", "")):
+        own["training.optim"] = "paged_adamw_8bit" if "Paged" in optimizer else "adamw_bnb_8bit"
+        removed.append("optimizer.class")
+    elif settings.get("training.optim", "adamw_hf") == "adamw_hf":
+        is_fused = not is_older(version, "4.55") and not is_older(settings.get("environment.torch"), "2.8")
+        own["training.optim"] = "adamw_torch_fused" if is_fused and settings.get("loop") != "manual" else "adamw_torch"
+    if settings.get("trainer.class") == "SFTTrainer" and not _has_current_trl(settings):
         # Other releases leave the loss to the model, as the plain Trainer does.
-        spec |= {"trainer.class": "Trainer", "trainer.peft_config": False}
-    return Spec(spec, small.unresolved, controls=small.controls).controlled(full_size=True, keywords=())
+        own |= {"trainer.class": "Trainer", "trainer.peft_config": False}
+    own |= {key: value for key, value in defaults.items() if settings.get(key) is None}
+    return settings.changed(Change(own, remove=tuple(removed)))
+
+
+def uses_flash_attn(settings: Settings) -> bool:
+    return str(settings.get("model.attention")).startswith("flash_attention")
+
+
+def eval_examples(settings: Settings) -> int:
+    schedules = (settings.get(f"training.{name}") for name in ("eval_strategy", "evaluation_strategy"))
+    stated = settings.number("data.eval_examples")
+    evaluates = stated or _died_collecting(settings) or any(each not in (None, "no") for each in schedules)
+    if settings.get("loop") == "manual" or not evaluates:
+        return 0
+    return stated or max(_USUAL_EVAL_EXAMPLES, samples_in_request(settings))
+
+
+def samples_in_request(settings: Settings) -> int:
+    """The most samples whose logits the logged request can hold."""
+    requested, _ = logged_sizes(settings)
+    if not requested or not _died_collecting(settings):
+        return 0
+    width = settings.number("model.config.vocab_size") or 1
+    is_half = not (settings.get("training.fp16") or settings.get("training.bf16"))  # autocast hands back float32
+    return requested.bytes // (row_length(settings) * width * (2 if is_half else 4)) + 1
+
+
+def _died_collecting(settings: Settings) -> bool:
+    """Whether the case's failure can only have come while evaluation collected its predictions."""
+    return bool(settings.get("experiment.phases") == ["collecting"])
 
 
 def logged_request(settings: Settings) -> list[float] | None:
-    """In the form that the simulator's `Watch` takes."""
+    """In the form that the simulator's `Phases` takes."""
     requested, allocated = logged_sizes(settings)
     if not (requested and allocated):
         return None

@@ -5,22 +5,21 @@ from typing import Any
 
 import torch
 
-from ftlog_repro.standin.runner.spec import IGNORED_LABEL
-
+IGNORED_LABEL = -100
 Inputs = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Stray:
-    """`problems` is by a row's place in the batch. `mended` is the batch without them, and otherwise the same."""
+class BadValue:
+    """`problems` is by a row's place in the batch. `cleaned` is the batch without them, and otherwise the same."""
 
     column: str
     problems: dict[int, str]
-    mended: Inputs
+    cleaned: Inputs
     facts: dict[str, Any]
 
 
-def strays_in(inputs: Inputs, model: Any) -> list[Stray]:
+def bad_values_in(inputs: Inputs, model: Any) -> list[BadValue]:
     config = model.config
     tokens, types = getattr(config, "vocab_size", 0), getattr(config, "type_vocab_size", 0)
     has_classes = type(model).__name__.endswith("Classification")
@@ -33,31 +32,31 @@ def strays_in(inputs: Inputs, model: Any) -> list[Stray]:
     if type(model).__name__.endswith("MultipleChoice") and "input_ids" in inputs:
         tables["labels"] = inputs["input_ids"].shape[1], "label {:,}, for {:,} choices"
     found = [_past_table(inputs, name, *table) for name, table in tables.items() if name in inputs and table[0]]
-    return [stray for stray in (*found, _too_long(inputs, model)) if stray]
+    return [bad for bad in (*found, _too_long(inputs, model)) if bad]
 
 
-def _past_table(inputs: Inputs, name: str, size: int, words: str) -> Stray | None:
+def _past_table(inputs: Inputs, name: str, size: int, words: str) -> BadValue | None:
     values = inputs[name]
     if values.is_floating_point() or values.dtype == torch.bool:
         return None
-    is_stray = ((values < 0) | (values >= size)) & ((values != IGNORED_LABEL) | (name != "labels"))
-    rows = is_stray.reshape(len(values), -1).any(1).nonzero().flatten().tolist()
-    problems = {row: words.format(int(values[row][is_stray[row]].flatten()[0]), size) for row in rows}
-    mended = inputs | {name: values.masked_fill(is_stray, 0)}
+    is_bad = ((values < 0) | (values >= size)) & ((values != IGNORED_LABEL) | (name != "labels"))
+    rows = is_bad.reshape(len(values), -1).any(1).nonzero().flatten().tolist()
+    problems = {row: words.format(int(values[row][is_bad[row]].flatten()[0]), size) for row in rows}
+    cleaned = inputs | {name: values.masked_fill(is_bad, 0)}
     labels = inputs.get("labels")
     if name.endswith("input_ids") and labels is not None and labels.shape == values.shape:
         # A language model's labels are its tokens again.
-        mended["labels"] = labels.masked_fill(torch.isin(labels, values[is_stray]) & (labels >= size), 0)
+        cleaned["labels"] = labels.masked_fill(torch.isin(labels, values[is_bad]) & (labels >= size), 0)
     if not rows:
         return None
     facts = {
-        "labels": {"data.seen_label": int(values[is_stray][0])},
+        "labels": {"data.seen_label": int(values[is_bad][0])},
         "token_type_ids": {"data.highest_token_type": int(values.max())},
     }
-    return Stray(name, problems, mended, facts.get(name, {"data.highest_token": True}))
+    return BadValue(name, problems, cleaned, facts.get(name, {"data.highest_token": True}))
 
 
-def _too_long(inputs: Inputs, model: Any) -> Stray | None:
+def _too_long(inputs: Inputs, model: Any) -> BadValue | None:
     tokens, limit = inputs.get("input_ids"), getattr(model.config, "max_position_embeddings", None)
     if tokens is None or not limit:
         return None
@@ -80,7 +79,7 @@ def _too_long(inputs: Inputs, model: Any) -> Stray | None:
         if length > limit
     }
     padded = dict.fromkeys(range(len(tokens)), f"padded to {width:,} tokens, for {limit:,} positions")
-    return Stray("length", problems or padded, _cut(inputs, limit), {"data.longest_row": int(lengths.max())})
+    return BadValue("length", problems or padded, _cut(inputs, limit), {"data.longest_row": int(lengths.max())})
 
 
 def _cut(inputs: Inputs, length: int) -> Inputs:

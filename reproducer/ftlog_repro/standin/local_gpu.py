@@ -1,4 +1,4 @@
-"""The engines, and whether this machine has a GPU for the real one."""
+"""Whether this machine has a GPU for the `cuda` engine."""
 
 import os
 import shutil
@@ -6,25 +6,15 @@ import subprocess
 from dataclasses import dataclass
 from importlib import metadata
 
-# Each engine's machine, as a module and a class. Only the worker imports them.
-ENGINES = {
-    "cpu": ("ftlog_repro.standin.runner.machine", "Machine"),
-    "emulated": ("ftlog_repro.standin.runner.emulation", "EmulatedMachine"),
-    "cuda": ("ftlog_repro.standin.runner.cuda", "CudaMachine"),
-    "simulated": ("ftlog_repro.standin.simulated", "SimulatedMachine"),
-}
-# Starts the line with which the simulator declines to give numbers.
-REFUSAL = "The simulator cannot run here: "
-
 
 @dataclass(frozen=True)
-class PresentCard:
+class LocalGpu:
     name: str
     total_bytes: int
     free_bytes: int
 
 
-def present_card() -> PresentCard | None:
+def local_gpu() -> LocalGpu | None:
     """The first visible GPU. Asks the driver's own tool, since torch takes seconds to import."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
     if not visible or visible.startswith("-") or not (tool := shutil.which("nvidia-smi")):
@@ -38,11 +28,11 @@ def present_card() -> PresentCard | None:
         if ask("mig.mode.current").strip() == "Enabled":
             return None  # the figures would be the whole card's, and a process gets only a slice
         name, total, free = ask("name,memory.total,memory.free").rsplit(",", 2)
-        return PresentCard(name.strip(), int(total) << 20, int(free) << 20)
+        return LocalGpu(name.strip(), int(total) << 20, int(free) << 20)
     except (OSError, subprocess.SubprocessError, ValueError, IndexError):
         return None
 
 
-def usable_card() -> PresentCard | None:
+def usable_gpu() -> LocalGpu | None:
     """The same, if torch is built for it."""
-    return None if metadata.version("torch").endswith("+cpu") else present_card()
+    return None if metadata.version("torch").endswith("+cpu") else local_gpu()
