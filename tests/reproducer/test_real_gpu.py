@@ -10,7 +10,7 @@ from ftlog.diagnosis.rules.library import built_in
 from ftlog_repro import results
 from ftlog_repro.memory.estimate import full_size_plan
 from ftlog_repro.proof import real_gpu as real
-from ftlog_repro.proof.likeness import weighed
+from ftlog_repro.proof.real_gpu import weighed
 from ftlog_repro.standin import script
 from ftlog_repro.standin.local_gpu import LocalGpu
 from ftlog_repro.standin.worker import Outcome

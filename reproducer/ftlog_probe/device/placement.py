@@ -6,11 +6,11 @@ What comes straight from a tokenizer or a loader is on the host, and what a fact
 import sys
 import traceback
 import weakref
-from collections.abc import Mapping
 from types import FrameType
 from typing import Any
 
 from ftlog_probe.core.calls import fail_as_on_a_gpu
+from ftlog_probe.core.columns import columns_of
 from ftlog_probe.device.view import Current, gpu_count, sees_gpu, stand_in
 
 # Any other library might move a batch only once it sees that the devices differ.
@@ -70,11 +70,11 @@ def note_model(model: Any, is_on_gpu: bool) -> None:
 
 def note_on_host(batch: Any) -> None:
     if not Known.is_unsure and gpu_count() == 1 and stand_in() == "cpu":
-        _on_host.update((id(each), each) for each in _tensors(batch))
+        _on_host.update((id(each), each) for _, each in columns_of(batch))
 
 
 def check_pinning(batch: Any) -> None:
-    for tensor in (each for each in _tensors(batch) if id(each) in _made_on_gpu):
+    for tensor in (each for _, each in columns_of(batch) if id(each) in _made_on_gpu):
         fail_as_on_a_gpu(f"cannot pin '{tensor.type().replace('.', '.cuda.')}' only dense CPU tensors can be pinned")
 
 
@@ -90,11 +90,6 @@ def check_lookup(table: Any, ids: Any) -> None:
             "Expected all tensors to be on the same device, but got index is on cpu, different from other tensors on "
             "cuda:0 (when checking argument in method wrapper_CUDA__index_select)"
         )
-
-
-def _tensors(batch: Any) -> list[Any]:
-    values = batch.values() if isinstance(batch, Mapping) else batch if isinstance(batch, list | tuple) else [batch]
-    return [value for value in values if isinstance(value, sys.modules["torch"].Tensor)]
 
 
 def _is_hand_written(frame: FrameType) -> bool:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.calls import pass_on
+from ftlog_probe.core.columns import columns_of
 from ftlog_probe.observe import model
 from ftlog_probe.observe.raised import emit_values
 from ftlog_probe.observe.state import run, stage
@@ -79,9 +80,7 @@ class Sweep:
         return list({id(batch): batch for batch in batches}.values())[:MOST_PICKED]
 
     def _add(self, batch: Any, indices: list[Any]) -> None:
-        import torch
-
-        columns = [(name, value) for name, value in _leaves(batch) if torch.is_tensor(value) and value.numel()]
+        columns = [(name, value) for name, value in columns_of(batch) if value.numel()]
         layout = tuple((name, value.dtype, value.ndim, value.shape[:1] == (1,)) for name, value in columns)
         if len(self._layouts) < MOST_PICKED:
             self._layouts.setdefault(layout, batch)
@@ -126,7 +125,7 @@ def _measures(column: str, tensor: Any, batch: Any) -> Iterator[tuple[str, Any]]
     rows = rows.long()
     yield "highest", rows.amax(1)
     yield "below zero", -rows.masked_fill(rows == IGNORED if "input_ids" not in column else rows == 0, 0).amin(1)
-    if tensor.ndim > 1 and (column.endswith("input_ids") or column in ("labels", "0", "")):
+    if tensor.ndim > 1 and (column.endswith("input_ids") or column in ("labels", "0")):
         mask = batch.get("attention_mask") if isinstance(batch, Mapping) and column == "input_ids" else None
         lengths = (
             mask.ne(0).sum(1)
@@ -134,14 +133,6 @@ def _measures(column: str, tensor: Any, batch: Any) -> Iterator[tuple[str, Any]]
             else (rows != IGNORED).sum(1)
         )
         yield "longest", lengths
-
-
-def _leaves(batch: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(batch, Mapping) or (isinstance(batch, list | tuple) and len(batch) <= 8):
-        for key, value in batch.items() if isinstance(batch, Mapping) else enumerate(batch):
-            yield from _leaves(value, f"{name}.{key}".lstrip("."))
-    else:
-        yield name, batch
 
 
 def _text_of(batch: Any, place: int) -> str:

@@ -8,10 +8,10 @@ import ctypes
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ftlog_probe.core import journal
+from ftlog_probe.core.columns import columns_of
 
 _DTYPES = {
     "torch.int64": "I64", "torch.int32": "I32", "torch.int16": "I16", "torch.int8": "I8", "torch.uint8": "U8",
@@ -57,7 +57,7 @@ def keep(batch: Any, source: Source, rows: list[int]) -> dict[str, Any]:
     _count += 1
     header: dict[str, Any] = {}
     kept, shapes, parts, size = {}, {}, [], 0
-    for _, (name, tensor) in zip(range(_MOST_COLUMNS), _tensors(batch, ""), strict=False):
+    for _, (name, tensor) in zip(range(_MOST_COLUMNS), columns_of(batch), strict=False):
         if name in kept or (data := bytes_of(tensor)) is None:
             shapes[name] = list(tensor.shape)
             continue
@@ -119,11 +119,3 @@ def bytes_of(tensor: Any) -> memoryview | None:
     whole = tensor if tensor.is_contiguous() else tensor.detach().contiguous()
     view = memoryview(_Window.from_address(whole.data_ptr())).cast("B")[:size] if size else memoryview(b"")
     return view if whole is tensor else memoryview(bytes(view))
-
-
-def _tensors(batch: Any, name: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(batch, sys.modules["torch"].Tensor):
-        yield name or "0", batch
-    elif isinstance(batch, Mapping) or (isinstance(batch, list | tuple) and len(batch) <= 8):
-        for key, value in batch.items() if isinstance(batch, Mapping) else enumerate(batch):
-            yield from _tensors(value, f"{name}.{key}".lstrip("."))

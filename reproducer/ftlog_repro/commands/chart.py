@@ -6,6 +6,7 @@ from typing import Any
 from ftlog.base.sizes import format_size
 from ftlog.report.page import Page
 from ftlog_repro.memory.estimate import Estimate
+from ftlog_repro.memory.forecast import Forecast
 
 _NAME_WIDTH, _FIGURE_WIDTH = 23, 12
 
@@ -20,18 +21,28 @@ def draw_uses(page: Page, memory: dict[str, Any]) -> None:
         page.paragraph(f"Evaluation also takes {format_size(memory['host_bytes'])} of host RAM.", indent=2)
 
 
-def beside_the_peak(found: Estimate) -> Iterator[str]:
+def show_forecast(page: Page, memory: Forecast) -> None:
+    if not (found := memory.estimate):
+        return
+    batch = f", on the largest batch ({' x '.join(f'{size:,}' for size in memory.batch)})" if memory.batch else ""
+    verdict = ", on guesses" if memory.doubt and found.assumed else f": {memory.verdict}"
+    against = f" of {format_size(found.card)}{batch}{verdict}" if found.card else "; --gpu holds it against a GPU"
+    page.paragraph(f"Simulated peak: {format_size(found.peak)}{against}.", indent=0)
+    draw_uses(page, found.to_dict())
+    page.paragraph(" ".join(_remarks(found, memory)), indent=2)
+    page.gap()
+
+
+def _remarks(found: Estimate, memory: Forecast) -> Iterator[str]:
     if found.sharding:
         yield f"That is for each card, under {found.sharding}."
-    yield f"torch reserves {format_size(found.reserved)}{' with expandable segments' * found.allocations.expandable}."
+    segments = " with expandable segments" if found.allocations.expandable else ""
+    yield f"torch reserves {format_size(found.reserved)}{segments}."
     if found.offloaded:
         yield f"Offloading takes {format_size(found.offloaded)} of host RAM in all."
-
-
-def headroom(batch: int | None, length: int | None, card: str | None) -> Iterator[str]:
-    if batch is not None:
+    if (batch := memory.largest_batch) is not None:
         yield f"At this length, a batch of up to {batch:,} fits." if batch else "At this length, no batch fits."
-    if length is not None:
+    if (length := memory.longest) is not None and not memory.doubt:  # which gives it
         yield f"At this batch, rows of up to {length:,} tokens fit." if length else "At this batch, no length fits."
-    if card:
-        yield f"The smallest common card that would do is the {card}."
+    if memory.smallest_card:
+        yield f"The smallest common card that would do is the {memory.smallest_card}."

@@ -3,15 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ftlog.base.sizes import format_size
 from ftlog.report.commands import shell_command
 from ftlog.report.page import Page
 from ftlog.report.text import NO_COST, show_finding
-from ftlog_repro.commands.chart import beside_the_peak, draw_uses, headroom
+from ftlog_repro.commands.chart import show_forecast
 from ftlog_repro.commands.reading import show_reading
 from ftlog_repro.engine.account import Sweep
 from ftlog_repro.engine.rehearsal import Rehearsal
-from ftlog_repro.memory.rehearsed import Memory
+from ftlog_repro.memory.forecast import Forecast
 from ftlog_repro.proof.against import Verdict
 
 if TYPE_CHECKING:
@@ -24,7 +23,7 @@ _MOST_STRETCHES = 6
 
 
 def render_rehearsal(
-    result: Rehearsal, memory: Memory | None, verdict: Verdict | None, patch: "Patch | None", patch_file: Path | None
+    result: Rehearsal, memory: Forecast | None, verdict: Verdict | None, patch: "Patch | None", patch_file: Path | None
 ) -> str:
     page = Page()
     if verdict:
@@ -56,14 +55,9 @@ def render_rehearsal(
         page.paragraph("The model learns what stands [[in brackets]].", indent=_INDENT)
     page.paragraph("; ".join(result.skipped), "Not run", _INDENT)
     page.gap()
-    if memory and memory.estimate:
-        batch = f", on the largest batch ({' x '.join(f'{size:,}' for size in memory.batch)})" if memory.batch else ""
-        peak = f"Simulated peak: {format_size(memory.peak)} of {format_size(memory.card)}{batch}: {memory.verdict}."
-        page.paragraph(f"{peak} {memory.remark}", indent=0)
-        draw_uses(page, memory.estimate.to_dict())
-        room = headroom(memory.largest_batch, memory.longest, memory.smallest_card)
-        page.paragraph(" ".join([*beside_the_peak(memory.estimate), *room]), indent=2)
-        page.gap()
+    if memory:
+        show_forecast(page, memory)
+        page.paragraph(" ".join(memory.notes), indent=0)
     page.paragraph(result.protection, indent=0)
     if patch and patch_file:
         page.gap()

@@ -22,8 +22,9 @@ from ftlog_repro.commands.rehearsal_text import render_rehearsal
 from ftlog_repro.engine import rehearsal
 from ftlog_repro.engine.attempts import Attempts
 from ftlog_repro.engine.launch import Terms
+from ftlog_repro.memory.forecast import Forecast
 from ftlog_repro.memory.plan import card_bytes, logged_request
-from ftlog_repro.memory.rehearsed import Memory, measure, with_headroom, with_memory
+from ftlog_repro.memory.rehearsed import measure, with_headroom, with_memory
 from ftlog_repro.proof.against import Logged, judge
 
 _STAGE_WORDS = {
@@ -132,7 +133,7 @@ def rehearse(
         from ftlog_repro.patch.rehearsed import find_patch  # only a patch needs its parsers
 
         with Attempts(command, config, terms, library, small) as attempts:
-            unmeasured = Memory(0) if gpu or gpu_memory else None
+            unmeasured = Forecast() if gpu or gpu_memory else None
             patch = find_patch(command, small, attempts, show_progress, memory or unmeasured)
         if patch.diff:
             patch_file = write_output(patch_file, patch.diff)

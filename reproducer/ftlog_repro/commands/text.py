@@ -1,15 +1,12 @@
 """A reproduction or a check for a terminal."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import replace
 
-from ftlog.base.sizes import format_size
 from ftlog.report.page import Page
 from ftlog.report.text import NO_COST, show_finding
-from ftlog_repro.commands.chart import beside_the_peak, draw_uses, headroom
+from ftlog_repro.commands.chart import draw_uses, show_forecast
 from ftlog_repro.commands.reading import show_left_out, show_reading
-from ftlog_repro.memory.forecast import Forecast
 from ftlog_repro.proof.preflight import Preflight
 from ftlog_repro.results import Hypothesis, Reproduction, TestedFix
 
@@ -48,7 +45,7 @@ def render_reproduction(reproduction: Reproduction) -> str:
 def render_preflight(result: Preflight) -> str:
     page, memory = Page(), result.memory
     show_reading(page, result.settings)
-    _assumed(page, memory.estimate.assumed if memory else {})
+    _assumed(page, memory.estimate.assumed if memory and memory.estimate else {})
     show_left_out(page, result.settings)
     page.gap()
     if result.status == "ok":
@@ -63,31 +60,13 @@ def render_preflight(result: Preflight) -> str:
         page.paragraph(doubt, indent=2)
     page.gap()
     if memory:
-        _forecast(page, memory)
+        show_forecast(page, memory)
+        for tested in memory.fixes:
+            _fix(page, tested)
     page.gap()
     for note in result.notes:
         page.paragraph(note, indent=0)
     return str(page)
-
-
-def _forecast(page: Page, memory: Forecast) -> None:
-    found = memory.estimate
-    if not found.card:
-        against = "; --gpu holds it against a card"
-    else:
-        against = f" of {format_size(found.card)}" + (", on guesses" if memory.doubt else f": {memory.verdict}")
-    page.paragraph(f"Simulated peak: {format_size(found.peak)}{against}.", indent=0)
-    draw_uses(page, found.to_dict())
-    page.paragraph(" ".join(_remarks(memory)), indent=2)
-    page.gap()
-    for tested in memory.fixes:
-        _fix(page, tested)
-
-
-def _remarks(memory: Forecast) -> Iterator[str]:
-    yield from beside_the_peak(memory.estimate)
-    longest = None if memory.doubt else memory.longest  # the doubt gives it
-    yield from headroom(memory.largest_batch, longest, memory.smallest_card)
 
 
 def _assumed(page: Page, assumed: dict[str, object]) -> None:

@@ -1,6 +1,6 @@
 """Whether a run that is yet to start will fit, and how much of that can be said where values are guessed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,13 +23,13 @@ _MUCH_HOST_MEMORY = 16 * GIB
 
 @dataclass(frozen=True)
 class Forecast:
-    """`doubt` says why the verdict is unknown on a known card.
+    """`doubt` says why there is no figure, or no verdict on a known card. `batch` is the shape that was measured.
 
     `longest` and `largest_batch` are the greatest tested values that fit, and 0 if none does.
     """
 
-    estimate: Estimate
-    verdict: Fit
+    estimate: Estimate | None = None
+    verdict: Fit = "unknown"
     doubt: str = ""
     longest: int | None = None
     finding: Finding | None = None
@@ -37,10 +37,14 @@ class Forecast:
     largest_batch: int | None = None
     smallest_card: str | None = None
     notes: tuple[str, ...] = ()
+    batch: Sequence[int] = ()
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any] | None:
+        if not self.estimate:
+            return None
         return self.estimate.to_dict() | {
             "verdict": self.verdict,
+            "largest_batch": list(self.batch),
             "fits_up_to_length": self.longest,
             "fits_up_to_batch": self.largest_batch,
             "smallest_card": self.smallest_card,

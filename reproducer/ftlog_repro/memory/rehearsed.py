@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from ftlog.diagnosis.findings import Finding
@@ -17,9 +17,9 @@ from ftlog_repro.engine.account import with_releases
 from ftlog_repro.engine.launch import Terms
 from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.memory import plan
-from ftlog_repro.memory.estimate import EVAL_BATCHES, MOST_EVAL_BATCHES, Estimate, estimate_of, sharded_as
+from ftlog_repro.memory.estimate import EVAL_BATCHES, MOST_EVAL_BATCHES, estimate_of, sharded_as
 from ftlog_repro.memory.fit import Fit
-from ftlog_repro.memory.forecast import finding_of
+from ftlog_repro.memory.forecast import Forecast, finding_of
 from ftlog_repro.memory.headroom import BATCHES, last_that_fits, lengths_for, smallest_card
 from ftlog_repro.memory.sharded import layout_of
 
@@ -28,55 +28,19 @@ _NOT_MODELLED = ("parallelism", "engine")
 _TAKE_ROWS_WHOLE = ("Trainer", "SFTTrainer")
 
 
-@dataclass(frozen=True)
-class Memory:
-    """`doubt` says why there is no figure, or why one that fits is no verdict."""
-
-    card: int
-    estimate: Estimate | None = None
-    batch: Sequence[int] = ()
-    doubt: str = ""
-    remark: str = ""
-    largest_batch: int | None = None
-    longest: int | None = None
-
-    @property
-    def smallest_card(self) -> str | None:
-        return smallest_card(self.estimate) if self.estimate and not self.doubt else None
-
-    @property
-    def peak(self) -> int:
-        return self.estimate.peak if self.estimate else 0
-
-    @property
-    def verdict(self) -> Fit:
-        fit = self.estimate.verdict if self.estimate else "unknown"
-        return "unknown" if self.doubt and fit == "fits" else fit
-
-    def finding(self, library: Library) -> Finding | None:
-        if not self.estimate or self.verdict not in ("exceeds", "marginal"):
-            return None
-        found = finding_of(self.estimate, (), library, is_sure=True)
-        return replace(found, notes=("--patch looks for a change to your command that fits.",))
-
-    def to_dict(self) -> dict[str, Any] | None:
-        if not self.estimate:
-            return None
-        return self.estimate.to_dict() | {
-            "verdict": self.verdict,
-            "largest_batch": list(self.batch),
-            "fits_up_to_length": self.longest,
-            "fits_up_to_batch": self.largest_batch,
-            "smallest_card": self.smallest_card,
-        }
+def too_large(memory: Forecast, library: Library) -> Finding | None:
+    if not memory.estimate or memory.verdict not in ("exceeds", "marginal"):
+        return None
+    found = finding_of(memory.estimate, (), library, is_sure=True)
+    return replace(found, notes=("--patch looks for a change to your command that fits.",))
 
 
-def with_memory(run: Rehearsal, memory: Memory, library: Library) -> Rehearsal:
+def with_memory(run: Rehearsal, memory: Forecast, library: Library) -> Rehearsal:
     """No figure is no failure of the rehearsal, so it joins what was not run."""
     skipped = [what for what in run.skipped if what != rehearsal.FIT]
     if memory.verdict == "unknown":
         skipped.append(f"{rehearsal.FIT}, since {memory.doubt}")
-    finding = memory.finding(library)
+    finding = too_large(memory, library)
     return replace(run, findings=(*run.findings, *filter(None, [finding])), skipped=tuple(skipped))
 
 
@@ -87,15 +51,15 @@ def measure(
     small: Rehearsal,
     logged: Sequence[float] | None = None,
     **sizes: Any,
-) -> Memory:
+) -> Forecast:
     """`sizes` may hold a `batch` or a `length` to try in place of the command's own."""
-    card, skipped = config.gpu_memory, {event.feature: event.what for event in small.journal.of(events.Skipped)}
+    skipped = {event.feature: event.what for event in small.journal.of(events.Skipped)}
     if left_out := next((what for feature, what in skipped.items() if feature in _NOT_MODELLED), None):
-        return Memory(card, doubt=f"{left_out} is not modelled here")
+        return Forecast(doubt=f"{left_out} is not modelled here")
     try:
         layout, config = _with_engines(config, small, skipped)
     except NotModelledError as error:
-        return Memory(card, doubt=str(error))
+        return Forecast(doubt=str(error))
     evaluates = small.stages["evaluate"] == "passed"
     batches = (MOST_EVAL_BATCHES if logged else EVAL_BATCHES) if evaluates else 0
     config = replace(config, eval_batches=batches, logged_request=logged, **sizes)
@@ -103,23 +67,26 @@ def measure(
     is_complete = not (launched.status or launched.stopped) and journal.of(events.Measured)
     doubt = "" if is_complete else _why_not(journal, launched.stopped, launched.output)
     if not journal.of(events.Measured):
-        return Memory(card, doubt=doubt)
+        return Forecast(doubt=doubt)
     found = journal.of(events.Measured)[-1]
     if not found.is_swept:
         doubt = doubt or "a larger batch may lie among the rows that --sweep left no time for"
     if not found.is_evaluation_known:
         doubt = doubt or "the predictions that evaluation collects grow further than was simulated"
-    remark = "Evaluation was not measured." if evaluates and not found.evaluation else ""
-    return Memory(card, estimate_of(found, config, layout, card), found.batch, doubt, remark)
+    notes = ("Evaluation was not measured.",) if evaluates and not found.evaluation else ()
+    result = estimate_of(found, config, layout, config.gpu_memory)
+    verdict = "unknown" if doubt and result.verdict == "fits" else result.verdict
+    smallest = None if doubt else smallest_card(result)
+    return Forecast(result, verdict, doubt, smallest_card=smallest, notes=notes, batch=found.batch)
 
 
 def with_headroom(
-    memory: Memory, small: Rehearsal, measure_at: Callable[..., Memory], progress: Callable[[str], None]
-) -> Memory:
+    memory: Forecast, small: Rehearsal, measure_at: Callable[..., Forecast], progress: Callable[[str], None]
+) -> Forecast:
     """Adds the largest batch and length that fit, or a remark on why one of them cannot be told."""
     if not memory.estimate or memory.doubt:
         return memory
-    remarks = [memory.remark]
+    remarks = [*memory.notes]
 
     def search(name: str, values: Sequence[int], obstacle: str) -> int | None:
         def fit_at(value: int) -> Fit:
@@ -142,7 +109,7 @@ def with_headroom(
     cuts_rows = "" if trainer in _TAKE_ROWS_WHOLE else f"{trainer} may cut the rows itself"
     batch = search("batch", BATCHES, makes_rows)
     longest = search("length", lengths_for(small.settings), makes_rows or cuts_rows)
-    return replace(memory, largest_batch=batch, longest=longest, remark=" ".join(remarks).strip())
+    return replace(memory, largest_batch=batch, longest=longest, notes=tuple(remarks))
 
 
 def _with_engines(config: Config, small: Rehearsal, skipped: Container[str]) -> tuple[Layout | None, Config]:

@@ -7,7 +7,7 @@ from ftlog.diagnosis.rules.library import Library
 from ftlog.run.settings import Settings
 from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.memory.estimate import Estimate, NoEstimateError
-from ftlog_repro.memory.rehearsed import Memory
+from ftlog_repro.memory.forecast import Forecast
 from ftlog_repro.memory.remedies import BATCH, Remedies, combined
 from ftlog_repro.memory.search import Search
 from ftlog_repro.patch.candidates import candidates
@@ -16,12 +16,12 @@ from ftlog_repro.patch.project import Project
 
 
 def fitted(
-    project: Project, run: Rehearsal, first: Estimate, library: Library, measure: Callable[[Project, str], Memory]
+    project: Project, run: Rehearsal, first: Estimate, library: Library, measure: Callable[[Project, str], Forecast]
 ) -> tuple[Project, list[Fix]] | None:
     # A trainer that samples its own rows needs whole groups, and a hand-written loop has no accumulation to raise.
     splits_batch = BATCH in run.settings and "GRPO" not in run.settings.get("trainer.class", "GRPO")
     steps = {"growth": True, "slower": True, "batch": splits_batch, "eval-batch": run.stages["evaluate"] == "passed"}
-    tried: dict[str, tuple[Project, list[Fix], Memory]] = {}
+    tried: dict[str, tuple[Project, list[Fix], Forecast]] = {}
 
     def edited(*fixes: Fix) -> Project | None:
         result: Project | None = project

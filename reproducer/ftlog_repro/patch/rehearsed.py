@@ -11,7 +11,8 @@ from ftlog.diagnosis.scene import RunLog, Scene
 from ftlog.run.settings import Change
 from ftlog_repro.engine.attempts import Attempts
 from ftlog_repro.engine.rehearsal import Rehearsal
-from ftlog_repro.memory.rehearsed import Memory, measure
+from ftlog_repro.memory.forecast import Forecast
+from ftlog_repro.memory.rehearsed import measure, too_large
 from ftlog_repro.patch.candidates import candidates
 from ftlog_repro.patch.context import LENGTH, Context
 from ftlog_repro.patch.fitting import fitted
@@ -53,7 +54,7 @@ def find_patch(
     first: Rehearsal,
     attempts: Attempts,
     progress: Callable[[str], None],
-    memory: Memory | None = None,
+    memory: Forecast | None = None,
 ) -> Patch:
     """`memory` is the first run's. Where it is given, the patched command is held against the GPU too."""
     start = _State(Project.used_by(command, first.journal), first)
@@ -61,30 +62,30 @@ def find_patch(
     best = (search.best() if first.findings else None) or (start if first.settings.get("seen.finished") else None)
     if not best:
         return Patch(refusal=search.refusal() if first.findings else _NOTHING)
-    best, too_large = _fitted(best, attempts, progress, memory) if memory else (best, None)
+    best, unfit = _fitted(best, attempts, progress, memory) if memory else (best, None)
     if not best.steps:
-        return Patch(refusal=search.refusal() if first.findings else _UNFIT if too_large else _NOTHING)
+        return Patch(refusal=search.refusal() if first.findings else _UNFIT if unfit else _NOTHING)
     project = best.project
     run = attempts.from_scratch(project.command, project.changed_files(), best.run)
     if _faults(run) != _faults(best.run) or not run.settings.get("seen.finished") or run.doubts:
         return Patch(refusal="A fix passed in the search, but not when the patched command was started anew.")
     steps = tuple({fix.id: (finding, fix) for finding, fix in best.steps}.values())
-    left = (*run.findings, *filter(None, [too_large]))
+    left = (*run.findings, *filter(None, [unfit]))
     return Patch(project.diff(), project.command if project.command != list(command) else None, steps, left)
 
 
 def _fitted(
-    state: _State, attempts: Attempts, progress: Callable[[str], None], first: Memory
+    state: _State, attempts: Attempts, progress: Callable[[str], None], first: Forecast
 ) -> tuple[_State, Finding | None]:
     """With the edits that make it fit, or else with the finding that it does not."""
 
-    def measured(project: Project, purpose: str) -> Memory:
+    def measured(project: Project, purpose: str) -> Forecast:
         progress(f"measuring {purpose}")
         terms = replace(attempts.terms, files=project.changed_files())
         return measure(project.command, attempts.config, terms, state.run)
 
     memory = measured(state.project, "the patched command") if state.steps else first
-    finding = memory.finding(attempts.library)
+    finding = too_large(memory, attempts.library)
     found = (
         finding and memory.estimate and fitted(state.project, state.run, memory.estimate, attempts.library, measured)
     )

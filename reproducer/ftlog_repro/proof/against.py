@@ -19,8 +19,8 @@ from ftlog.sources.logs import read_logs
 from ftlog_probe.core import events
 from ftlog_repro.engine.crash import Crash, chain_of, frames_of
 from ftlog_repro.engine.rehearsal import Rehearsal
+from ftlog_repro.memory.forecast import Forecast
 from ftlog_repro.memory.plan import card_bytes, logged_sizes
-from ftlog_repro.memory.rehearsed import Memory
 from ftlog_repro.patch.project import Project
 from ftlog_repro.proof.out_of_memory import describe
 from ftlog_repro.verdict import allocation_likeness, is_candidate, likeness_of, verdict_on
@@ -88,7 +88,7 @@ class Logged:
         ]
 
 
-def judge(logged: Logged, run: Rehearsal, command: Sequence[str], library: Library, memory: Memory | None) -> Verdict:
+def judge(logged: Logged, run: Rehearsal, command: Sequence[str], library: Library, memory: Forecast | None) -> Verdict:
     if run.doubts:
         return Verdict("inconclusive", "The rehearsal did not get to an answer.")
     if run.crash:
@@ -106,16 +106,16 @@ def judge(logged: Logged, run: Rehearsal, command: Sequence[str], library: Libra
     )
 
 
-def _by_memory(logged: Logged, memory: Memory, library: Library) -> Verdict:
+def _by_memory(logged: Logged, memory: Forecast, library: Library) -> Verdict:
     if not memory.estimate:
         return Verdict("inconclusive", f"There is no figure for the memory, since {memory.doubt}.")
     requested, in_use = logged_sizes(logged.settings)
     for nearest in filter(None, map(memory.estimate.nearest.get, logged.phases(library))):
         if (likeness := allocation_likeness(logged.settings, nearest)) == "same":
             return Verdict(verdict_on(likeness), f"{describe(nearest)} The log has {requested} with {in_use} in use.")
-    figures = f"The command needs {format_size(memory.peak)}"
+    figures = f"The command needs {format_size(memory.estimate.peak)}"
     own_card = card_bytes(logged.settings)
-    if own_card and memory.card <= own_card and memory.verdict == "fits" and not memory.remark:
+    if own_card and (memory.estimate.card or 0) <= own_card and memory.verdict == "fits" and not memory.notes:
         return Verdict(
             "refuted", f"{figures} on its largest batch, and so fits the logged card of {format_size(own_card)}."
         )

@@ -23,6 +23,11 @@ def examine_memory(rule: Rule, given: Settings, attempts: Attempts) -> Hypothesi
         found = estimate(given, attempts, f"{rule.class_id}: simulating the run at full size", to_match=True)
     except NoEstimateError as error:
         return untestable(rule, f"No figure: {error}.", "simulated")
+    if rule.experiment.in_pieces:
+        verdict, reason = _by_the_replay(found)
+        fixes = search(given, found, attempts) if verdict == "plausible" else ()
+        result = Hypothesis(rule.class_id, verdict, reason, "simulated", found.assumed, fixes=fixes)
+        return replace(result, script=found.script, memory=found.to_dict())
     requested, allocated = logged_sizes(given)
     if found.card is None and allocated:  # the card held at least this much
         found = replace(found, card=allocated.bytes)
@@ -95,3 +100,19 @@ def describe(allocation: dict[str, Any]) -> str:
         f"{allocation['operation']} asks for {format_size(allocation['requested'])} "
         f"with {format_size(allocation['allocated'])} in use, {allocation['place']}."
     )
+
+
+def _by_the_replay(found: Estimate) -> tuple[Verdict, str]:
+    """For fragmentation. Never refuted, since the real run's rows may change in length, and the simulated ones do not."""
+    peak = f"The run's tensors take {format_size(found.peak)}"
+    if found.card is None:
+        return "inconclusive", f"{peak}, but the card is unknown; pass --gpu or --gpu-memory."
+    figures = f"{peak} of a card of {format_size(found.card)}"
+    if found.allocations.fails_in_pieces(found.peak, found.card):
+        return (
+            "plausible",
+            f"{figures}, yet in a replay of the allocator a request finds no piece that is large enough.",
+        )
+    if found.verdict != "fits":
+        return "inconclusive", f"{figures}, which leaves too little room however they lie."
+    return "inconclusive", f"{figures}, and with rows of one length every request finds room. Changing lengths may not."

@@ -1,13 +1,15 @@
-"""A memory case on a real GPU, with torch held to the case's card. It has never run on one."""
+"""What a run on this machine's GPU says about a case. It has never run on one."""
 
 import importlib.util
 from dataclasses import dataclass, replace
 
 from ftlog.base.sizes import format_size
+from ftlog.base.versions import series
+from ftlog.diagnosis.rules.rule import Rule
+from ftlog.run.gpus import find_gpu
 from ftlog.run.settings import Settings
 from ftlog_repro.memory import plan
 from ftlog_repro.memory.estimate import full_size_plan
-from ftlog_repro.proof.likeness import differences
 from ftlog_repro.results import Hypothesis, TestedFix, Verdict
 from ftlog_repro.standin import script
 from ftlog_repro.standin.attempts import Attempts
@@ -16,6 +18,7 @@ from ftlog_repro.standin.worker import Outcome
 
 # The driver keeps up to this share of an idle card, on the case's card as on this one.
 _DRIVERS_SHARE = 0.035
+_LIBRARIES = ("torch", "transformers", "accelerate", "trl")
 _WEAKER: dict[Verdict, Verdict] = {"confirmed": "plausible", "plausible": "inconclusive"}
 
 
@@ -96,3 +99,26 @@ def _run(given: Settings, present: LocalGpu, attempts: Attempts) -> RealRun:
     run = full_size_plan(settings, attempts)
     outcome = attempts.perform(script.write(run), run, None, "running at full size on the GPU")
     return real_run_of(outcome, plan.card_bytes(settings) or 0)
+
+
+def differences(settings: Settings, present: LocalGpu) -> list[str]:
+    """The features that the logged GPU and releases had, and these have not."""
+    own, here = settings.get("gpu.capability"), find_gpu(present.name)
+    # bf16 and the flash kernel came with Ampere.
+    is_alike = own is None or (here is not None and (own >= 8) == (here.capability >= 8))
+    found = [] if is_alike else [f"the case's card is not of the same kind as the {present.name}"]
+    found += ["the case saw no GPU"] if settings.get("gpu.count") == 0 else []
+    for library in _LIBRARIES:
+        release = settings.get(f"environment.{library}")
+        if series(release) not in (None, series(settings.get(f"installed.{library}"))):
+            found.append(f"the case has {library} {release}")
+    return found
+
+
+def weighed(real: Hypothesis, rule: Rule, settings: Settings, present: LocalGpu) -> Hypothesis:
+    """A cause that lies in CUDA's own rules is not refuted by a run on another card, or with other releases."""
+    unlike = differences(settings, present)
+    if real.verdict != "refuted" or rule.experiment.engine != "emulated" or not unlike:
+        return real
+    reason = f"The run passes on the GPU here. That rules nothing out, since {' and '.join(unlike)}."
+    return replace(real, verdict="inconclusive", reason=reason)

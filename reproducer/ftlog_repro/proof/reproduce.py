@@ -9,10 +9,8 @@ from ftlog.diagnosis.rules.library import Library
 from ftlog.diagnosis.rules.rule import Rule
 from ftlog.run.settings import Origin, Settings
 from ftlog_repro.proof.experiment import examine, untestable
-from ftlog_repro.proof.fragmentation import examine_pieces
-from ftlog_repro.proof.likeness import weighed
 from ftlog_repro.proof.out_of_memory import examine_memory
-from ftlog_repro.proof.real_gpu import with_real_runs
+from ftlog_repro.proof.real_gpu import weighed, with_real_runs
 from ftlog_repro.results import VERDICTS, Hypothesis, Reproduction
 from ftlog_repro.standin.attempts import Attempts
 from ftlog_repro.standin.facts import Facts, version_notes
@@ -50,10 +48,10 @@ def _examine(rule: Rule, settings: Settings, engine: str | None, attempts: Attem
     if stand_in == "simulated":
         if engine not in (None, "simulated", "cuda"):
             return untestable(rule, "A shrunken run cannot run out of memory; leave --engine out.", engine)
-        if rule.experiment.in_pieces:
-            return examine_pieces(rule, settings, attempts)
         simulated = examine_memory(rule, settings, attempts)
-        return with_real_runs(simulated, settings, attempts, card) if card else simulated
+        return (
+            with_real_runs(simulated, settings, attempts, card) if card and not rule.experiment.in_pieces else simulated
+        )
     if engine == "simulated":
         return untestable(
             rule, "The simulator computes no values, so it shows only memory; leave --engine out.", engine

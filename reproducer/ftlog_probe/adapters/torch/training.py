@@ -94,6 +94,13 @@ def _measure_a_loop(torch: Any) -> None:
             measurement.end_training()
             measurement.finish()
 
+    @wrap(torch.Tensor, "to")
+    def _(original: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        moved = original(tensor, *args, **kwargs)
+        if moved.is_meta and not (tensor.is_meta or tensor.is_floating_point()):
+            measurement.keep_value(moved, tensor)
+        return moved
+
     hook = torch.nn.modules.module.register_module_forward_pre_hook(begin)
     wrap(torch.utils.data.DataLoader, "__iter__")(largest_batch.batches)
 

@@ -21,7 +21,7 @@ class Dispatch(TorchDispatchMode):  # type: ignore[misc]
         # By operation name: CUDA's own version of it, and what it allocates unseen while it runs.
         self.kernels: dict[str, Kernel] = {}
         self.temporaries: dict[str, Kernel] = {}
-        self._values = KnownValues()
+        self.values = KnownValues()
         self._layouts: dict[Any, list[tuple[Any, ...]]] = {}
 
     @classmethod
@@ -37,13 +37,13 @@ class Dispatch(TorchDispatchMode):  # type: ignore[misc]
             return operation(*args, **kwargs)
         if operation is torch.ops.aten.index.Tensor and any(each.dtype == torch.bool for each in tensors_in(args[1])):
             return self.__torch_dispatch__(operation, types, (args[0], self._as_positions(args[1])))
-        name, known = operation._opname, all(map(self._values.knows, inputs))
+        name, known = operation._opname, all(map(self.values.knows, inputs))
         if name in ("_local_scalar_dense", "equal") or (name == "_to_copy" and str(kwargs.get("device")) == "cpu"):
-            return self._values.compute(operation, args, kwargs) if known else _guess(name, args[0], kwargs)
+            return self.values.compute(operation, args, kwargs) if known else _guess(name, args[0], kwargs)
         if name in self.kernels:
             result = self.kernels[name](self.ledger, *args, **kwargs)
         elif known and name in _SHAPED_BY_VALUES:
-            value = self._values.compute(operation, args, kwargs)
+            value = self.values.compute(operation, args, kwargs)
             result = tuple(each.to("meta") for each in value) if isinstance(value, tuple) else value.to("meta")
         else:
             result = self._shaped(operation, args, kwargs, inputs)
@@ -62,7 +62,7 @@ class Dispatch(TorchDispatchMode):  # type: ignore[misc]
             if index is None or index.dtype != torch.bool:
                 positions.append(index)
                 continue
-            mask = self._values.real(index) if self._values.knows(index) else torch.ones(index.shape, dtype=torch.bool)
+            mask = self.values.real(index) if self.values.knows(index) else torch.ones(index.shape, dtype=torch.bool)
             positions += mask.nonzero(as_tuple=True)
         return positions
 
@@ -88,16 +88,16 @@ class Dispatch(TorchDispatchMode):  # type: ignore[misc]
     ) -> None:
         name = operation._opname
         if operation._schema.is_mutable and known:
-            self._values.compute(operation, args, kwargs)
+            self.values.compute(operation, args, kwargs)
         elif operation._schema.is_mutable:
             for tensor in tensors_in(args[:1]):
-                self._values.forget(tensor)
+                self.values.forget(tensor)
         elif (
             known and outputs and name != "_unsafe_view" and "empty" not in name and all(map(is_worth_keeping, outputs))
         ):
-            values = tensors_in([self._values.compute(operation, args, kwargs)])
+            values = tensors_in([self.values.compute(operation, args, kwargs)])
             for tensor, value in zip(outputs, values, strict=True):
-                self._values.remember(tensor, value)
+                self.values.remember(tensor, value)
 
 
 def tensors_in(values: Any) -> Iterator[Any]:

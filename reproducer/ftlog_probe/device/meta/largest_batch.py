@@ -7,6 +7,7 @@ from itertools import cycle, islice, repeat
 from typing import Any
 
 from ftlog_probe.core import config, journal
+from ftlog_probe.core.columns import columns_of
 from ftlog_probe.device.meta.measurement import result
 from ftlog_probe.observe.sweep import length_of
 
@@ -69,10 +70,7 @@ def _stretched(batch: Any, length: int) -> Any:
 
 
 def _shapes(batch: Any) -> list[Any]:
-    from torch.utils._pytree import tree_leaves
-
-    leaves = tree_leaves(dict(batch) if hasattr(batch, "keys") else batch)
-    return [each.shape for each in leaves if hasattr(each, "numel")]
+    return [tensor.shape for _, tensor in columns_of(batch)]
 
 
 def _elements(batch: Any) -> int:

@@ -29,6 +29,12 @@ def simulator() -> "Simulator":
         journal.give_up(f"The simulator cannot run, since {error}.")
 
 
+def keep_value(moved: Any, tensor: Any) -> None:
+    """A loop moves its first batch before the counting begins, and its mask decides on the attention kernel."""
+    if simulator.cache_info().currsize and not simulator().counting.values.knows(moved):
+        simulator().counting.values.remember(moved, tensor)
+
+
 def begin(model: Any) -> "Phases":
     """Books what is on the GPU by now, and counts from here on."""
     import torch

@@ -5,17 +5,7 @@ from typing import Any
 import torch
 
 from ftlog_probe.core.releases import is_older
-from ftlog_probe.device.meta import (
-    attention,
-    autocast,
-    dropout,
-    experts,
-    optimizers,
-    quantization,
-    selftest,
-    values,
-    workspaces,
-)
+from ftlog_probe.device.meta import attention, autocast, kernels, selftest, values
 from ftlog_probe.device.meta.dispatch import Dispatch
 from ftlog_probe.device.meta.ledger import Ledger
 from ftlog_probe.device.meta.sharding.fsdp import FsdpEngine
@@ -50,7 +40,7 @@ class Simulator:
     def hold(self, model: Any) -> None:
         """Books a model that was built before the counting began."""
         for tensor in (each for each in (*model.parameters(), *model.buffers()) if each.is_meta):
-            for part in (tensor, *quantization.scales_of(tensor)):
+            for part in (tensor, *kernels.scales_of(tensor)):
                 self.ledger.add(part, "load", "weights")
 
 
@@ -65,10 +55,7 @@ def install(capability: float = 8.0, has_flash: bool | None = None, release: obj
         autocast.install()
         has_flash = capability >= 8 if has_flash is None else has_flash
         attention.install(has_flash, capability >= 8, groups_queries=not is_older(release, "2.14"))
-        dropout.install()
-        workspaces.install(gpu.counting, capability, release)
-        for policy in (optimizers, quantization, experts):
-            policy.install(gpu.counting)
+        kernels.install(gpu.counting, capability, release)
         with gpu.counting:
             failed = selftest.problem(gpu.ledger)
     except Exception as error:

@@ -90,7 +90,7 @@ def _before_a_loop(plan: Plan) -> Iterator[str]:
 
 def _loop(plan: Plan) -> Iterator[str]:
     """Unlike the Trainer it keeps the model's outputs alive."""
-    yield "for step, batch in enumerate(loader, 1):"
+    yield "for step, batch in enumerate(loader, 1):" if plan.accumulation > 1 else "for batch in loader:"
     if plan.get("data.moved_to_device") is not False:
         yield "    batch = {name: value.to(device) for name, value in batch.items()}"
     if plan.get("training.bf16") or plan.get("training.fp16"):
@@ -99,7 +99,10 @@ def _loop(plan: Plan) -> Iterator[str]:
     else:
         yield "    outputs = model(**batch)"
     yield "    outputs.loss.backward()"
-    yield f"    if step % {plan.accumulation} == 0:\n        optimizer.step()\n        optimizer.zero_grad()"
+    if plan.accumulation > 1:
+        yield f"    if step % {plan.accumulation} == 0:\n        optimizer.step()\n        optimizer.zero_grad()"
+    else:
+        yield "    optimizer.step()\n    optimizer.zero_grad()"
     yield "    loss = outputs.loss.item()\n    del outputs"
 
 

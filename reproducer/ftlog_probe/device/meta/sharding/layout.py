@@ -30,7 +30,7 @@ class Layout:
     offloads_weights: bool
 
     def with_cards(self) -> str:
-        return f"{self} on {self.cards} card{'s' * (self.cards > 1)}"
+        return f"{self} on {self.cards} {'cards' if self.cards > 1 else 'card'}"
 
 
 @dataclass(frozen=True)
