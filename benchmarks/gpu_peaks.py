@@ -34,9 +34,9 @@ GRID = {
 
 
 def main() -> int:
-    if not (card := usable_gpu()):
+    if not (gpu := usable_gpu()):
         sys.exit("this benchmark needs a GPU and a CUDA build of torch")
-    shared = {"gpu.name": card.name, "data.max_length": 512, "training.per_device_train_batch_size": 4}
+    shared = {"gpu.name": gpu.name, "data.max_length": 512, "training.per_device_train_batch_size": 4}
     errors = []
     with Worker() as worker:
         attempts = Attempts(Facts(worker, built_in()))
@@ -55,7 +55,7 @@ def main() -> int:
                 flush=True,
             )
     if errors:
-        print(f"{card.name}: median error {statistics.median(errors):.1%}, worst {max(errors):.1%}")
+        print(f"{gpu.name}: median error {statistics.median(errors):.1%}, worst {max(errors):.1%}")
     return 0 if len(errors) == len(GRID) else 1
 
 

@@ -15,7 +15,7 @@ BERT = """
     model = BertForSequenceClassification(BertConfig(vocab_size=50, max_position_embeddings=16, num_labels=3, **sizes))
     tokens, labels = torch.randint(50, (200, 8)), torch.arange(200) % 3
 """
-# What a card does with the same fault: an assert, a late error at another place, and an abort that runs no exit handler.
+# What a GPU does with the same fault: an assert, a late error at another place, and an abort that runs no exit handler.
 AS_ON_A_CARD = """
     def as_on_a_card(condition):
         import resource

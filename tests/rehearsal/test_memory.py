@@ -69,7 +69,7 @@ def test_a_plain_trainer_has_the_same_peak_rehearsed_and_rebuilt(project):
     assert (result["exit"], result["memory"]["verdict"], result["memory"]["largest_batch"]) == (0, "fits", [8, 256])
 
 
-def test_the_card_that_was_simulated_can_be_the_smallest_that_would_do(project):
+def test_the_gpu_that_was_simulated_can_be_the_smallest_that_would_do(project):
     memory = ftlog(project, "rehearse", "--gpu", "T4")["memory"]
     assert (memory["verdict"], memory["smallest_card"]) == ("fits", "T4")
 
@@ -124,11 +124,11 @@ def test_dpo_holds_its_reference_model_and_is_measured_on_the_one_long_row(proje
     ids=["zero", "fsdp"],
 )
 def test_sharding_from_the_launchers_config_gives_the_peak_that_check_gives(project, config, sharding, liger):
-    (project / "cards.yaml").write_text(f"num_processes: 4\nmixed_precision: bf16\n{config}\n")
+    (project / "GPUs.yaml").write_text(f"num_processes: 4\nmixed_precision: bf16\n{config}\n")
     (project / "case.yaml").write_text(CASE.replace("bf16: true", f"bf16: true, use_liger_kernel: {liger}"))
     (project / "train.py").write_text(TRAIN.replace("bf16=True", f"bf16=True, use_liger_kernel={liger}"))
-    rebuilt = ftlog(project, "check", "case.yaml", "--gpu", "A100", "--sharding", "cards.yaml")["memory"]
-    launcher = (sys.executable, "-m", "accelerate.commands.launch", "--config_file", "cards.yaml")
+    rebuilt = ftlog(project, "check", "case.yaml", "--gpu", "A100", "--sharding", "GPUs.yaml")["memory"]
+    launcher = (sys.executable, "-m", "accelerate.commands.launch", "--config_file", "GPUs.yaml")
     result = ftlog(project, "rehearse", "--gpu", "A100", launcher=launcher)
     assert result["memory"], result["not_exercised"]
     assert result["memory"]["sharding"] == rebuilt["sharding"] and sharding in rebuilt["sharding"]

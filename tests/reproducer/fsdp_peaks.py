@@ -1,4 +1,4 @@
-"""Prints one card's peak under torch's own FSDP 2 with a fake process group, then under the simulated one."""
+"""Prints one GPU's peak under torch's own FSDP 2 with a fake process group, then under the simulated one."""
 
 import torch
 from torch import distributed
@@ -9,10 +9,10 @@ from torch.distributed.tensor._sharding_prop import ShardingPropagator
 from torch.testing._internal.distributed.fake_pg import FakeStore
 from torch.utils._python_dispatch import _disable_current_modes
 
-from ftlog_probe.device.meta import card
+from ftlog_probe.device.meta import capacity
 from ftlog_probe.device.meta.sharding.layout import of_fsdp
 
-CARDS, WIDTH = 16, 2048
+GPUS, WIDTH = 16, 2048
 
 
 class Block(torch.nn.Sequential):
@@ -36,8 +36,8 @@ def real():
     # DTensor works out shapes on whole tensors, which the tracker would count.
     propagate = ShardingPropagator._propagate_tensor_meta_non_cached
     ShardingPropagator._propagate_tensor_meta_non_cached = _disable_current_modes()(propagate)
-    distributed.init_process_group("fake", rank=0, world_size=CARDS, store=FakeStore())
-    mesh = distributed.device_mesh.init_device_mesh("cpu", (CARDS,))
+    distributed.init_process_group("fake", rank=0, world_size=GPUS, store=FakeStore())
+    mesh = distributed.device_mesh.init_device_mesh("cpu", (GPUS,))
     with FakeTensorMode(allow_non_fake_inputs=True):
         model = build()
         for part in (*[*model][1:], model):
@@ -49,11 +49,11 @@ def real():
 
 
 def simulated():
-    gpu = card.install()
+    gpu = capacity.install()
     workspaces = gpu.ledger.live
     with torch.device("meta"):
         model = build()
-    gpu.shard(model, of_fsdp(True, {"transformer_layer_cls_to_wrap": "Block"}, CARDS, "bfloat16"))
+    gpu.shard(model, of_fsdp(True, {"transformer_layer_cls_to_wrap": "Block"}, GPUS, "bfloat16"))
     with gpu.counting:
         train(model, torch.optim.AdamW(model.parameters(), foreach=False), "meta")
     return gpu.ledger.peak - workspaces

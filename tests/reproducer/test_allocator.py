@@ -22,7 +22,7 @@ def test_a_stream_has_its_own_pool():
     assert replay([50 * MIB, -1, 50 * MIB + 1]).reserved == 100 * MIB
 
 
-def test_free_segments_are_given_back_on_a_full_card_or_on_request():
+def test_free_segments_are_given_back_on_a_full_gpu_or_on_request():
     assert replay([50 * MIB, -1, 60 * MIB], capacity=64 * MIB).reserved == 60 * MIB
     assert replay([50 * MIB, -1, EMPTY_CACHE, 60 * MIB]).reserved == 60 * MIB
 
@@ -32,10 +32,10 @@ def test_an_expandable_segment_grows_by_pages():
 
 
 def test_pieces_spoil_a_fit_unless_the_segments_expand():
-    card = int(9.5 * GIB)
+    capacity = int(9.5 * GIB)
     plain, expandable = Allocations(PIECES), Allocations(PIECES, expandable=True)
-    assert (plain.fit(8 * GIB, card), expandable.fit(8 * GIB, card)) == ("marginal", "fits")
-    assert plain.reserved(8 * GIB, card) == 10 * GIB
+    assert (plain.fit(8 * GIB, capacity), expandable.fit(8 * GIB, capacity)) == ("marginal", "fits")
+    assert plain.reserved(8 * GIB, capacity) == 10 * GIB
 
 
 @pytest.mark.parametrize("variable", ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"])

@@ -32,10 +32,10 @@ rows = load"""
 
 @pytest.fixture
 def checked(attempts):
-    def check(old="", new="", card="16 GiB"):
+    def check(old="", new="", capacity="16 GiB"):
         assert old in SCRIPT
         settings, script = gather([], ScriptText.of_text("train.py", SCRIPT.replace(old, new)), Settings())
-        settings.put("gpu.memory", card, Origin("given"))
+        settings.put("gpu.memory", capacity, Origin("given"))
         return preflight(settings, script, attempts).to_dict()
 
     return check
@@ -93,20 +93,22 @@ def test_a_run_that_fails_for_an_unknown_reason_is_not_ok(checked):
 
 
 def test_a_guessed_length_gives_the_longest_that_fits(checked):
-    memory = checked(", max_length=128", "", card="5 GiB")["memory"]
+    memory = checked(", max_length=128", "", capacity="5 GiB")["memory"]
     longest = memory["fits_up_to_length"]
     assert (memory["verdict"], "data.max_length" in memory["assumed"]) == ("unknown", True)
-    at, past = (checked("=128", f"={length}", card="5 GiB")["memory"]["verdict"] for length in (longest, 2 * longest))
+    at, past = (
+        checked("=128", f"={length}", capacity="5 GiB")["memory"]["verdict"] for length in (longest, 2 * longest)
+    )
     assert (at, past != "fits") == ("fits", True)
 
 
 def test_a_model_too_large_for_any_length_is_a_finding(checked):
-    result = checked(", max_length=128", "", card="1 GiB")
+    result = checked(", max_length=128", "", capacity="1 GiB")
     assert (result["status"], result["memory"]["verdict"]) == ("failed", "exceeds")
 
 
 def test_a_length_that_is_only_a_bound_gives_medium_confidence(checked):
-    bounded, padded = (checked("=128", f"=1024{more}", card="3 GiB") for more in ("", ", padding='max_length'"))
+    bounded, padded = (checked("=128", f"=1024{more}", capacity="3 GiB") for more in ("", ", padding='max_length'"))
     assert [each["findings"][0]["confidence"] for each in (bounded, padded)] == ["medium", "high"]
 
 
@@ -171,7 +173,7 @@ def test_a_loop_under_autocast_is_not_judged_as_float32(checked):
 
 
 @pytest.mark.parametrize(("release", "status"), [("2.1.2", "failed"), ("2.6.0", "ok")])
-def test_bf16_on_an_older_card_is_refused_only_by_an_older_torch(case, attempts, release, status):
+def test_bf16_on_an_older_gpu_is_refused_only_by_an_older_torch(case, attempts, release, status):
     values = {"model.name": "distilgpt2", "training.bf16": True, "gpu.name": "Tesla T4", "environment.torch": release}
     values |= {"model.task": "causal-lm", "training.per_device_train_batch_size": 1, "data.max_length": 64}
     assert preflight(case(values), None, attempts).status == status

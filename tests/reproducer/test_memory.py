@@ -184,7 +184,7 @@ def checked(tmp_path, pad, *options):
     return ftlog_command("check", tmp_path / "train.py", *options)
 
 
-def test_check_foresees_a_crash_and_a_full_card(tmp_path):
+def test_check_foresees_a_crash_and_a_full_gpu(tmp_path):
     status, out, _ = checked(tmp_path, "", "--gpu", "RTX 2080", "--format", "json")
     result = json.loads(out)
     assert (status, result["memory"]["verdict"]) == (1, "exceeds")
@@ -211,7 +211,7 @@ def test_check_refuses_a_case_with_no_run(tmp_path):
 @pytest.mark.parametrize(
     ("options", "words"), [(["--gpu", "Voodoo 3"], "--gpu-memory"), (["--gpu-memory", "lots"], "16GiB")]
 )
-def test_check_refuses_a_card_that_it_cannot_size(tmp_path, options, words):
+def test_check_refuses_a_gpu_that_it_cannot_size(tmp_path, options, words):
     status, _, error = checked(tmp_path, "", *options)
     assert status == 2
     assert words in error

@@ -37,7 +37,7 @@ def completed(case, attempts):
         ("index.token-id", {"gpu.name": "T4"}, "refuted"),
     ],
 )
-def test_a_card_refutes_only_what_it_shares_with_the_case(completed, class_id, values, verdict):
+def test_a_gpu_refutes_only_what_it_shares_with_the_case(completed, class_id, values, verdict):
     passed = results.Hypothesis(class_id, "refuted", "It passes.", "cuda")
     assert weighed(passed, built_in().find(class_id), completed(values), IDLE_H100).verdict == verdict
 

@@ -78,11 +78,11 @@ def test_a_published_zero_3_run_is_met(case, attempts):
 def test_the_search_shards_a_run_whose_state_does_not_fit(case, attempts):
     result = forecast(case(RUN | {"gpu.count": 1, "gpu.memory": "6 GiB"}), attempts)
     (sharded,) = [each for each in result.fixes if each.passed and "shard-across-cards" in each.fix.id]
-    assert sharded.memory["sharding"].endswith(f"on {sharded.fix.change.set['gpu.count']} cards")
-    assert result.smallest_card == "L4"
+    assert sharded.memory["sharding"].endswith(f"on {sharded.fix.change.set['gpu.count']} GPUs")
+    assert result.smallest_gpu == "L4"
 
 
-def test_an_unknown_number_of_cards_gives_no_finding(case, attempts):
+def test_an_unknown_number_of_gpus_gives_no_finding(case, attempts):
     values = {key: value for key, value in RUN.items() if key != "gpu.count"} | zero(3) | {"gpu.memory": "6 GiB"}
     result = forecast(case(values), attempts)
     assert (result.verdict, result.finding, "--gpus" in result.doubt) == ("unknown", None, True)
@@ -142,7 +142,7 @@ def test_deepspeeds_auto_values_follow_the_run():
     assert (layout.half, layout.prefetch, layout.bucket) == ("bfloat16", 9000, 500_000_000)
 
 
-def test_an_accelerate_config_gives_the_cards_the_precision_and_the_stage(tmp_path):
+def test_an_accelerate_config_gives_the_gpus_the_precision_and_the_stage(tmp_path):
     path, settings = tmp_path / "accelerate.yaml", Settings()
     path.write_text(
         "distributed_type: DEEPSPEED\nnum_processes: '4'\nmixed_precision: bf16\n"
@@ -150,7 +150,7 @@ def test_an_accelerate_config_gives_the_cards_the_precision_and_the_stage(tmp_pa
     )
     use_sharding(settings, path)
     layout = of_deepspeed(settings.get("training.deepspeed"), settings.get("gpu.count"))
-    assert (layout.stage, layout.cards, layout.offloads_optimizer, layout.offloads_weights) == (3, 4, True, False)
+    assert (layout.stage, layout.gpus, layout.offloads_optimizer, layout.offloads_weights) == (3, 4, True, False)
     assert settings.get("training.bf16")
 
 

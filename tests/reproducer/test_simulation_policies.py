@@ -120,7 +120,7 @@ def test_blackwell_had_the_small_workspace(gpu):
 
 
 @simulated(gpu_capability=7.5, environment_torch="2.13.0")
-def test_an_older_card_has_no_flash_attention(gpu):
+def test_an_older_gpu_has_no_flash_attention(gpu):
     assert attention_keeps_scores(gpu.ledger, torch.float16, 2)
     assert not attention_keeps_scores(gpu.ledger, torch.float16, 8)
 
@@ -207,18 +207,18 @@ def test_small_requests_are_reported_as_their_segment():
 PLAIN_TORCH = """
 import sys, torch
 from ftlog_probe.device.meta.simulator import install
-card = install()
+gpu = install()
 model = torch.nn.Linear(1024, 1024, bias=False, device="meta")
-before = card.ledger.live
-card.hold(model)
+before = gpu.ledger.live
+gpu.hold(model)
 optimizer = torch.optim.AdamW(model.parameters())
-with card.counting:
+with gpu.counting:
     model(torch.ones(8, 1024, device="meta")).sum().backward()
     optimizer.step()
-print((card.ledger.live - before) >> 20, [name for name in sys.modules if name.startswith(("ftlog_repro", "transformers"))])
+print((gpu.ledger.live - before) >> 20, [name for name in sys.modules if name.startswith(("ftlog_repro", "transformers"))])
 """
 
 
-def test_the_card_installs_into_a_process_that_has_only_torch():
+def test_the_gpu_installs_into_a_process_that_has_only_torch():
     done = subprocess.run([sys.executable, "-c", PLAIN_TORCH], capture_output=True, text=True)
     assert done.stdout == "16 []\n", done.stderr  # a weight of 4 MiB, its gradient and two moments

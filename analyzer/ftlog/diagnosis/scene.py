@@ -84,7 +84,7 @@ class Scene:
     ends_log: bool = False
     # The batch size and the number of GPUs that a search for a fix is trying.
     trial_batch: int | None = None
-    trial_cards: int | None = None
+    trial_gpus: int | None = None
 
     @cached_property
     def message_lines(self) -> tuple[Line, ...]:

@@ -26,7 +26,9 @@ def show_forecast(page: Page, memory: Forecast) -> None:
         return
     batch = f", on the largest batch ({' x '.join(f'{size:,}' for size in memory.batch)})" if memory.batch else ""
     verdict = ", on guesses" if memory.doubt and found.assumed else f": {memory.verdict}"
-    against = f" of {format_size(found.card)}{batch}{verdict}" if found.card else "; --gpu holds it against a GPU"
+    against = (
+        f" of {format_size(found.capacity)}{batch}{verdict}" if found.capacity else "; --gpu holds it against a GPU"
+    )
     page.paragraph(f"Simulated peak: {format_size(found.peak)}{against}.", indent=0)
     draw_uses(page, found.to_dict())
     page.paragraph(" ".join(_remarks(found, memory)), indent=2)
@@ -35,7 +37,7 @@ def show_forecast(page: Page, memory: Forecast) -> None:
 
 def _remarks(found: Estimate, memory: Forecast) -> Iterator[str]:
     if found.sharding:
-        yield f"That is for each card, under {found.sharding}."
+        yield f"That is for each GPU, under {found.sharding}."
     segments = " with expandable segments" if found.allocations.expandable else ""
     yield f"torch reserves {format_size(found.reserved)}{segments}."
     if found.offloaded:
@@ -44,5 +46,5 @@ def _remarks(found: Estimate, memory: Forecast) -> Iterator[str]:
         yield f"At this length, a batch of up to {batch:,} fits." if batch else "At this length, no batch fits."
     if (length := memory.longest) is not None and not memory.doubt:  # which gives it
         yield f"At this batch, rows of up to {length:,} tokens fit." if length else "At this batch, no length fits."
-    if memory.smallest_card:
-        yield f"The smallest common card that would do is the {memory.smallest_card}."
+    if memory.smallest_gpu:
+        yield f"The smallest common GPU that would do is the {memory.smallest_gpu}."

@@ -30,7 +30,7 @@ from ftlog_repro.standin.worker import Worker, require_libraries
 @click.argument("source", type=PATH, metavar="SCRIPT_OR_CASE")
 @model_option
 @worker_options
-@click.option("--gpus", type=click.IntRange(1, 1024), help="The number of cards that the run is spread over.")
+@click.option("--gpus", type=click.IntRange(1, 1024), help="The number of GPUs that the run is spread over.")
 @click.option("--sharding", type=PATH, metavar="FILE", help="The accelerate or DeepSpeed config that it starts with.")
 @click.option("--largest", is_flag=True, help="Also find the largest batch and length that fit. Takes longer.")
 @format_option
@@ -63,11 +63,11 @@ def check(
         settings.put(EXPANDABLE, True, Origin("given"))
     refuse_absurd(settings)
     use_gpu(settings, gpu, gpu_memory)
-    if not (settings.is_fact("gpu.name") or settings.is_fact("gpu.memory")) and (card := local_gpu()):
-        settings.put("gpu.name", card.name, Origin("given"))
-        settings.put("gpu.memory", f"{card.total_bytes} bytes", Origin("given"))
+    if not (settings.is_fact("gpu.name") or settings.is_fact("gpu.memory")) and (found := local_gpu()):
+        settings.put("gpu.name", found.name, Origin("given"))
+        settings.put("gpu.memory", f"{found.total_bytes} bytes", Origin("given"))
     if largest and not ("gpu.name" in settings or "gpu.memory" in settings):
-        raise InputError("--largest needs a card; add --gpu or --gpu-memory")
+        raise InputError("--largest needs a GPU; add --gpu or --gpu-memory")
     require_libraries()
     with Worker(timeout, memory_limit, show_progress) as worker:
         result = preflight(settings, script, Attempts(Facts(worker, library, download)), largest)

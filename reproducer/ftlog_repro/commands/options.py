@@ -14,14 +14,14 @@ from ftlog.run.settings import Origin, Settings
 EXIT_STATUS = {"ok": 0, "failed": 1, "inconclusive": 3}
 
 
-def card_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    memory = click.option("--gpu-memory", metavar="SIZE", callback=read_size, help="The card's memory, such as 24GiB.")
-    return click.option("--gpu", metavar="NAME", help="The card, such as T4 or 'A100 80GB'.")(memory(command))
+def gpu_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    memory = click.option("--gpu-memory", metavar="SIZE", callback=read_size, help="The GPU's memory, such as 24GiB.")
+    return click.option("--gpu", metavar="NAME", help="The GPU, such as T4 or 'A100 80GB'.")(memory(command))
 
 
 def worker_options(command: Callable[..., Any]) -> Callable[..., Any]:
     options = (
-        card_options,
+        gpu_options,
         rules_option,
         click.option("--download", is_flag=True, help="Fetch the model's config and tokenizer, never its weights."),
         click.option(
@@ -47,8 +47,8 @@ def worker_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def use_gpu(settings: Settings, name: str | None, memory: int | None) -> None:
     if name:
-        card = gpus.find_gpu(name)
-        if not memory and not (card and card.memory):
+        found = gpus.find_gpu(name)
+        if not memory and not (found and found.memory):
             raise InputError(
                 f"the memory of {name} is not known; add --gpu-memory, or name one of {', '.join(gpus.NAMES)}"
             )

@@ -17,13 +17,13 @@ from ftlog.run.gpus import find_gpu
 from ftlog.run.settings import Settings
 from ftlog_probe.core import events
 from ftlog_probe.core.config import Config
-from ftlog_repro.commands.options import EXIT_STATUS, card_options, show_progress, use_gpu
+from ftlog_repro.commands.options import EXIT_STATUS, gpu_options, show_progress, use_gpu
 from ftlog_repro.commands.rehearsal_text import render_rehearsal
 from ftlog_repro.engine import rehearsal
 from ftlog_repro.engine.attempts import Attempts
 from ftlog_repro.engine.launch import Terms
 from ftlog_repro.memory.forecast import Forecast
-from ftlog_repro.memory.plan import card_bytes, logged_request
+from ftlog_repro.memory.plan import gpu_bytes, logged_request
 from ftlog_repro.memory.rehearsed import measure, with_headroom, with_memory
 from ftlog_repro.proof.against import Logged, judge
 
@@ -39,9 +39,9 @@ _BAR_WIDTH = 24
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
-@card_options
+@gpu_options
 @click.option(
-    "--gpus", type=click.IntRange(1, 1024), default=1, show_default=True, help="The cards that the job is told of."
+    "--gpus", type=click.IntRange(1, 1024), default=1, show_default=True, help="The GPUs that the job is told of."
 )
 @click.option("--largest", is_flag=True, help="Also find the largest batch and length that fit. Takes longer.")
 @click.option(
@@ -107,14 +107,14 @@ def rehearse(
     if patch_file and unprotected:
         raise InputError("--patch tries its edits on protected copies of your files; leave --unprotected out")
     if largest and not (gpu or gpu_memory):
-        raise InputError("--largest needs a card; add --gpu or --gpu-memory")
+        raise InputError("--largest needs a GPU; add --gpu or --gpu-memory")
     refuse_overwrite([patch_file, log_file], [against, *map(Path, command)])
     refuse_unwritable([patch_file, log_file])
     library = load_library(rule_folders)
     logged = Logged.read(against, library) if against else None
     ran_out = logged.settings if logged and logged.phases(library) else None
     if ran_out and not (gpu or gpu_memory):
-        gpu, gpu_memory = ran_out.get("gpu.name"), card_bytes(ran_out)
+        gpu, gpu_memory = ran_out.get("gpu.name"), gpu_bytes(ran_out)
     config = replace(_pretending(gpu, gpu_memory), gpu_count=gpus, download=download, sweep_seconds=sweep)
     config = replace(config, lists_sources=bool(patch_file or against))
     terms = Terms(timeout, memory_limit, download, unprotected)

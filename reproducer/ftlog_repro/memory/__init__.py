@@ -1,1 +1,1 @@
-"""What a run takes at full size, whether that fits the card, and what would."""
+"""What a run takes at full size, whether that fits the GPU, and what would."""

@@ -1,4 +1,4 @@
-"""One run at full size, and how its peak stands against the card."""
+"""One run at full size, and how its peak stands against the GPU."""
 
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -30,7 +30,7 @@ class Estimate:
     evaluation: int
     host: int
     uses: dict[str, int]
-    card: int | None
+    capacity: int | None
     capability: float
     settings: Settings = field(default_factory=Settings, repr=False)
     script: str = field(default="", repr=False)
@@ -38,7 +38,7 @@ class Estimate:
     # For each phase, the allocation of the logged size at which the memory in use was nearest to the logged one.
     nearest: dict[str, dict[str, Any]] = field(default_factory=dict)
     allocations: Allocations = field(default_factory=Allocations, repr=False)
-    # Such as "ZeRO-3 on 8 cards", and the host RAM that they all offload into.
+    # Such as "ZeRO-3 on 8 GPUs", and the host RAM that they all offload into.
     sharding: str | None = None
     offloaded: int = 0
 
@@ -48,14 +48,14 @@ class Estimate:
 
     @property
     def verdict(self) -> Fit:
-        return self.verdict_on(self.card)
+        return self.verdict_on(self.capacity)
 
-    def verdict_on(self, card: int | None) -> Fit:
-        return self.allocations.fit(self.peak, card)
+    def verdict_on(self, capacity: int | None) -> Fit:
+        return self.allocations.fit(self.peak, capacity)
 
     @property
     def reserved(self) -> int:
-        return self.allocations.reserved(self.peak, self.card)
+        return self.allocations.reserved(self.peak, self.capacity)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -63,7 +63,7 @@ class Estimate:
             "peak_reserved_bytes": self.reserved,
             "expandable_segments": self.allocations.expandable,
             "verdict": self.verdict,
-            "card_bytes": self.card,
+            "card_bytes": self.capacity,
             "training_peak_bytes": self.training,
             "evaluation_peak_bytes": self.evaluation,
             "host_bytes": self.host,
@@ -74,12 +74,12 @@ class Estimate:
         }
 
 
-def estimate_of(found: Measured, config: Config, layout: Layout | None, card: int | None) -> Estimate:
+def estimate_of(found: Measured, config: Config, layout: Layout | None, capacity: int | None) -> Estimate:
     uses = {use: found.uses.get(use, 0) for use in (*USES, *(_USES_OF_SHARDING if layout else ()))}
     allocations = Allocations(found.trace, found.unseen, found.expandable, bool(layout), uses.get("in transit", 0))
     return Estimate(
-        found.training, found.evaluation, found.host, uses, card, config.gpu_capability, nearest=found.nearest,
-        allocations=allocations, sharding=layout.with_cards() if layout else None, offloaded=found.offloaded,
+        found.training, found.evaluation, found.host, uses, capacity, config.gpu_capability, nearest=found.nearest,
+        allocations=allocations, sharding=layout.with_gpus() if layout else None, offloaded=found.offloaded,
     )  # fmt: skip
 
 
@@ -89,8 +89,8 @@ def sharded_as(config: Config, layout: Layout | None) -> Config:
 
 def full_size_plan(settings: Settings, attempts: Attempts) -> Plan:
     full = plan.at_full_size(settings)
-    if card := plan.card_bytes(settings):  # torch's limit counts only its own allocator, and not the CUDA context
-        full = full.changed(Change({"gpu.room": max(card - int(USUAL_CONTEXT), 1)}))
+    if capacity := plan.gpu_bytes(settings):  # torch's limit counts only its own allocator, and not the CUDA context
+        full = full.changed(Change({"gpu.room": max(capacity - int(USUAL_CONTEXT), 1)}))
     return Plan(full, attempts.facts.inspect(full, is_small=False), is_full_size=True)
 
 
@@ -117,5 +117,5 @@ def estimate(given: Settings, attempts: Attempts, purpose: str, to_match: bool =
     if outcome.status or not outcome.measured:
         raise NoEstimateError(outcome.stopped or f"the simulated run fails with {outcome.last_line[:200]}")
     found = replace(outcome.measured, expandable=bool(settings.get(plan.EXPANDABLE)))
-    result = estimate_of(found, config, layout, plan.card_bytes(settings))
+    result = estimate_of(found, config, layout, plan.gpu_bytes(settings))
     return replace(result, settings=run.settings, script=text, assumed=assumed)

@@ -1,4 +1,4 @@
-"""Whether a run's allocations fit a card."""
+"""Whether a run's allocations fit a GPU."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,20 +17,20 @@ _USUAL_RESERVE = 1.15
 _MARGIN, _SHARDED_MARGIN = 1.05, 1.15
 
 
-def fit_of(peak: float, card: int | None) -> Fit:
+def fit_of(peak: float, capacity: int | None) -> Fit:
     """From the peak alone."""
-    if card is None:
+    if capacity is None:
         return "unknown"
-    if peak + _LEAST_CONTEXT > card:
+    if peak + _LEAST_CONTEXT > capacity:
         return "exceeds"
-    return "fits" if peak * _USUAL_RESERVE + USUAL_CONTEXT <= card else "marginal"
+    return "fits" if peak * _USUAL_RESERVE + USUAL_CONTEXT <= capacity else "marginal"
 
 
 @dataclass(frozen=True)
 class Allocations:
     """`unseen` is what the peak has beyond the trace, where a long evaluation was extrapolated.
 
-    `in_transit` is the part of the peak that a full card would wait for, and then reuse.
+    `in_transit` is the part of the peak that a full GPU would wait for, and then reuse.
     """
 
     trace: Sequence[int] = field(default=(), repr=False)
@@ -40,20 +40,20 @@ class Allocations:
     in_transit: int = 0
     _replays: dict[float, Replay] = field(default_factory=dict, init=False, compare=False, repr=False)
 
-    def fit(self, peak: int, card: int | None) -> Fit:
-        by_peak = fit_of(peak - self.in_transit, card)
-        if card is None or by_peak == "exceeds" or not self.trace:
+    def fit(self, peak: int, capacity: int | None) -> Fit:
+        by_peak = fit_of(peak - self.in_transit, capacity)
+        if capacity is None or by_peak == "exceeds" or not self.trace:
             return by_peak
-        room = (card - USUAL_CONTEXT) / (_SHARDED_MARGIN if self.is_sharded else _MARGIN)
+        room = (capacity - USUAL_CONTEXT) / (_SHARDED_MARGIN if self.is_sharded else _MARGIN)
         return "fits" if peak <= room and not self._within(room).failed else "marginal"
 
-    def fails_in_pieces(self, peak: int, card: int) -> bool:
-        room = card - USUAL_CONTEXT
+    def fails_in_pieces(self, peak: int, capacity: int) -> bool:
+        room = capacity - USUAL_CONTEXT
         return peak <= room and self._within(room).failed
 
-    def reserved(self, peak: int, card: int | None) -> int:
-        """On the card if the run gets through there, and else on one without a limit."""
-        room = (card or 0) - USUAL_CONTEXT
+    def reserved(self, peak: int, capacity: int | None) -> int:
+        """On the GPU if the run gets through there, and else on one without a limit."""
+        room = (capacity or 0) - USUAL_CONTEXT
         held = self._within(room) if peak <= room else self._unlimited
         return max((self._unlimited if held.failed else held).reserved + self.unseen, peak)
 

@@ -12,7 +12,7 @@ from ftlog.run.settings import Change, Settings
 from ftlog_repro.memory import plan
 from ftlog_repro.memory.estimate import Estimate, estimate
 from ftlog_repro.memory.fit import Fit
-from ftlog_repro.memory.headroom import LENGTH, LENGTHS, largest_batch, longest_rows, smallest_card
+from ftlog_repro.memory.headroom import LENGTH, LENGTHS, largest_batch, longest_rows, smallest_gpu
 from ftlog_repro.memory.remedies import BATCH
 from ftlog_repro.memory.search import search
 from ftlog_repro.results import TestedFix
@@ -23,7 +23,7 @@ _MUCH_HOST_MEMORY = 16 * GIB
 
 @dataclass(frozen=True)
 class Forecast:
-    """`doubt` says why there is no figure, or no verdict on a known card. `batch` is the shape that was measured.
+    """`doubt` says why there is no figure, or no verdict on a known GPU. `batch` is the shape that was measured.
 
     `longest` and `largest_batch` are the greatest tested values that fit, and 0 if none does.
     """
@@ -35,7 +35,7 @@ class Forecast:
     finding: Finding | None = None
     fixes: tuple[TestedFix, ...] = ()
     largest_batch: int | None = None
-    smallest_card: str | None = None
+    smallest_gpu: str | None = None
     notes: tuple[str, ...] = ()
     batch: Sequence[int] = ()
 
@@ -47,7 +47,7 @@ class Forecast:
             "largest_batch": list(self.batch),
             "fits_up_to_length": self.longest,
             "fits_up_to_batch": self.largest_batch,
-            "smallest_card": self.smallest_card,
+            "smallest_card": self.smallest_gpu,
             "fixes": [fix.to_dict() for fix in self.fixes],
         }
 
@@ -56,13 +56,13 @@ def forecast(given: Settings, attempts: Attempts, seeks_largest: bool = False) -
     """Raises NoEstimateError."""
     found = estimate(given, attempts, "simulating the run at full size")
     settings = attempts.facts.complete(given)
-    result = replace(_against_the_card(given, found, attempts), notes=tuple(_notes(found, settings)))
+    result = replace(_against_the_gpu(given, found, attempts), notes=tuple(_notes(found, settings)))
     is_guessed = any(key in found.assumed for key in (BATCH, LENGTH, "gpu.count"))
     if is_guessed or plan.unknown_savings(settings) or _unknown_growth(found, settings):
         return result
-    if seeks_largest and found.card:
+    if seeks_largest and found.capacity:
         result = replace(result, largest_batch=largest_batch(given, attempts), longest=longest_rows(given, attempts))
-    return replace(result, smallest_card=smallest_card(found))
+    return replace(result, smallest_gpu=smallest_gpu(found))
 
 
 def _notes(found: Estimate, settings: Settings) -> Iterator[str]:
@@ -79,16 +79,16 @@ def _notes(found: Estimate, settings: Settings) -> Iterator[str]:
         )
 
 
-def _against_the_card(given: Settings, found: Estimate, attempts: Attempts) -> Forecast:
+def _against_the_gpu(given: Settings, found: Estimate, attempts: Attempts) -> Forecast:
     settings = attempts.facts.complete(given)
-    if found.card and found.verdict != "fits" and "gpu.count" in found.assumed:
-        return Forecast(found, "unknown", "Whether it fits depends on the number of cards; pass --gpus.")
+    if found.capacity and found.verdict != "fits" and "gpu.count" in found.assumed:
+        return Forecast(found, "unknown", "Whether it fits depends on the number of GPUs; pass --gpus.")
     unknown = plan.unknown_savings(settings)
-    if found.card and found.verdict != "fits" and unknown:
+    if found.capacity and found.verdict != "fits" and unknown:
         return Forecast(found, "unknown", f"Whether it fits depends on {', '.join(unknown)}, which could not be read.")
-    if found.card and (guessed := [key for key in (BATCH, LENGTH) if key in found.assumed]):
+    if found.capacity and (guessed := [key for key in (BATCH, LENGTH) if key in found.assumed]):
         return _on_guesses(given, found, guessed, attempts)
-    if found.card and (unread := _unknown_growth(found, settings)):
+    if found.capacity and (unread := _unknown_growth(found, settings)):
         return Forecast(found, "unknown", f"Whether it fits depends on {', '.join(unread)}, which could not be read.")
     return _judged(given, found, attempts, _has_full_rows(settings) and not found.assumed)
 
@@ -102,7 +102,7 @@ def _unknown_growth(found: Estimate, settings: Settings) -> list[str]:
 def _judged(given: Settings, found: Estimate, attempts: Attempts, is_sure: bool) -> Forecast:
     if found.verdict not in ("exceeds", "marginal") and found.host <= _MUCH_HOST_MEMORY:
         return Forecast(found, found.verdict)
-    fixes = search(given, found, attempts) if found.card else ()
+    fixes = search(given, found, attempts) if found.capacity else ()
     return Forecast(found, found.verdict, finding=finding_of(found, fixes, attempts.library, is_sure), fixes=fixes)
 
 
@@ -133,11 +133,11 @@ def finding_of(memory: Estimate, fixes: tuple[TestedFix, ...], library: Library,
     if memory.verdict not in ("exceeds", "marginal"):
         summary = f"evaluation collects {format_size(memory.host)} of predictions in host RAM"
         return Finding(_class_for("collected predictions", library), "latent", "medium", summary, fixes=passed)
-    card = memory.card or 0
+    capacity = memory.capacity or 0
     # Weights that load leave the failure to the step, however large their share.
-    uses = {use: size for use, size in memory.uses.items() if use != "weights" or size > card}
+    uses = {use: size for use, size in memory.uses.items() if use != "weights" or size > capacity}
     largest = "weights" if "weights" in uses else max(uses, key=uses.__getitem__)
-    summary = f"the run needs {format_size(memory.peak)} on a card of {format_size(card)}"
+    summary = f"the run needs {format_size(memory.peak)} on a GPU of {format_size(capacity)}"
     summary += ", which leaves too little margin" if memory.verdict == "marginal" else ""
     confidence: Confidence = "high" if is_sure and memory.verdict == "exceeds" else "medium"
     return Finding(_class_for(largest, library), "latent", confidence, summary, fixes=passed)

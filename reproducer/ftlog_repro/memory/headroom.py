@@ -1,4 +1,4 @@
-"""How far a run can grow on its card, and how small a card would do."""
+"""How far a run can grow on its GPU, and how small a GPU would do."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -15,17 +15,17 @@ LENGTH = "data.max_length"
 LENGTHS = (64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768)
 BATCHES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256)
 # Those that are commonly rented, by size.
-_COMMON_CARDS = ("T4", "L4", "RTX 4090", "RTX 5090", "A100 40GB", "L40S", "A100 80GB", "H200", "B200")
+_COMMON_GPUS = ("T4", "L4", "RTX 4090", "RTX 5090", "A100 40GB", "L40S", "A100 80GB", "H200", "B200")
 _AMPERE = 8
 
 
-def smallest_card(found: Estimate) -> str | None:
-    """A card older than Ampere has other attention kernels, so it counts only if such a one was simulated."""
+def smallest_gpu(found: Estimate) -> str | None:
+    """A GPU older than Ampere has other attention kernels, so it counts only if such a one was simulated."""
     oldest = min(found.capability, _AMPERE)
-    for name in _COMMON_CARDS:
-        card = gpus.find_gpu(name)
-        size = parse_size(str(card and card.memory))
-        if card and size and card.capability >= oldest and found.verdict_on(size.bytes) == "fits":
+    for name in _COMMON_GPUS:
+        gpu = gpus.find_gpu(name)
+        size = parse_size(str(gpu and gpu.memory))
+        if gpu and size and gpu.capability >= oldest and found.verdict_on(size.bytes) == "fits":
             return name
     return None
 

@@ -103,7 +103,7 @@ def is_sharded(settings: Settings) -> bool:
     return bool(settings.get("training.deepspeed") or settings.get("training.fsdp"))
 
 
-def card_bytes(settings: Settings) -> int | None:
+def gpu_bytes(settings: Settings) -> int | None:
     size = parse_size(str(settings.get("gpu.memory")))
     return size.bytes if size else None
 
@@ -241,7 +241,7 @@ def logged_request(settings: Settings) -> list[float] | None:
     if not (requested and allocated):
         return None
     bounds = [requested.bytes - requested.slack, requested.bytes + requested.slack]
-    return [*bounds, allocated.bytes, tolerance(allocated.bytes), card_bytes(settings) or 1 << 60]
+    return [*bounds, allocated.bytes, tolerance(allocated.bytes), gpu_bytes(settings) or 1 << 60]
 
 
 def tolerance(in_use: int) -> float:

@@ -1,4 +1,4 @@
-"""The memory of the user's own command: a second run of it, at full size on the simulated card."""
+"""The memory of the user's own command: a second run of it, at full size on the simulated GPU."""
 
 import re
 from collections.abc import Callable, Container, Sequence
@@ -20,7 +20,7 @@ from ftlog_repro.memory import plan
 from ftlog_repro.memory.estimate import EVAL_BATCHES, MOST_EVAL_BATCHES, estimate_of, sharded_as
 from ftlog_repro.memory.fit import Fit
 from ftlog_repro.memory.forecast import Forecast, finding_of
-from ftlog_repro.memory.headroom import BATCHES, last_that_fits, lengths_for, smallest_card
+from ftlog_repro.memory.headroom import BATCHES, last_that_fits, lengths_for, smallest_gpu
 from ftlog_repro.memory.sharded import layout_of
 
 # Of what a rehearsal leaves out, these change the memory.
@@ -76,8 +76,8 @@ def measure(
     notes = ("Evaluation was not measured.",) if evaluates and not found.evaluation else ()
     result = estimate_of(found, config, layout, config.gpu_memory)
     verdict = "unknown" if doubt and result.verdict == "fits" else result.verdict
-    smallest = None if doubt else smallest_card(result)
-    return Forecast(result, verdict, doubt, smallest_card=smallest, notes=notes, batch=found.batch)
+    smallest = None if doubt else smallest_gpu(result)
+    return Forecast(result, verdict, doubt, smallest_gpu=smallest, notes=notes, batch=found.batch)
 
 
 def with_headroom(
@@ -136,5 +136,5 @@ def _why_not(journal: ProbeFolder, stopped: str, output: bytes) -> str:
         r"(?m)^(?:\[rank\d+\]: )?([\w.]*(?:Error|Exception)\b.{0,200})", output.decode(errors="replace")
     )
     return stopped or (
-        f"on weights with no values the run ends with {errors[0]}" if errors else "no step was taken on the card"
+        f"on weights with no values the run ends with {errors[0]}" if errors else "no step was taken on the GPU"
     )

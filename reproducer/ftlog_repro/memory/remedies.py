@@ -33,9 +33,9 @@ class Remedies:
     def replaced_by(self, fix: Fix) -> list[str]:
         return list(self._variants[fix.id][0][1].replaces)
 
-    def stated(self, fix_id: str, settings: Settings, batch: int | None = None, cards: int | None = None) -> Fix | None:
+    def stated(self, fix_id: str, settings: Settings, batch: int | None = None, gpus: int | None = None) -> Fix | None:
         """None if the run leaves no room for the fix."""
-        scene = Scene(RunLog(), _as_simulated(settings), trial_batch=batch, trial_cards=cards)
+        scene = Scene(RunLog(), _as_simulated(settings), trial_batch=batch, trial_gpus=gpus)
         fix = next(filter(None, (fix_of(template, scene) for template, _ in self._variants[fix_id])), None)
         return fix if fix and fix.change else None
 

@@ -18,7 +18,7 @@ from ftlog_repro.standin.attempts import Attempts
 
 # More than this on the host is the same growth in another place.
 _HOST_BYTES = GIB
-_CARD_COUNTS, _TRIED_COUNTS = (2, 4, 8, 16, 32, 64), 3
+_GPU_COUNTS, _TRIED_COUNTS = (2, 4, 8, 16, 32, 64), 3
 _SHARDED_USES = ("weights", "gradients", "optimizer")
 
 
@@ -59,7 +59,7 @@ class Search:
                 return
         free = self._fixes("free")
         base += free
-        if free or fit_of(first.training, first.card) == "fits":
+        if free or fit_of(first.training, first.capacity) == "fits":
             eval_batch = 1 if first.evaluation > first.training else None
             if fixes := self._with_batch(base, batch_of(self.settings), eval_batch):
                 yield (result := self._tested(fixes))
@@ -73,10 +73,10 @@ class Search:
                 yield best
         if not found:
             yield from self._changing_the_result(self._with_batch(base, 1))
-            yield from self._on_more_cards(base)
+            yield from self._on_more_gpus(base)
 
-    def _fixes(self, step: str, batch: int | None = None, cards: int | None = None) -> list[Fix]:
-        stated = (self.remedies.stated(fix_id, self.settings, batch, cards) for fix_id in self.remedies.at(step))
+    def _fixes(self, step: str, batch: int | None = None, gpus: int | None = None) -> list[Fix]:
+        stated = (self.remedies.stated(fix_id, self.settings, batch, gpus) for fix_id in self.remedies.at(step))
         return [fix for fix in stated if fix and self.is_possible(step, fix, self.settings)]
 
     def _largest_batch(self, base: list[Fix], is_same_training: bool) -> TestedFix | None:
@@ -94,7 +94,9 @@ class Search:
         high = largest.memory["peak_allocated_bytes"] if largest and largest.memory else self.first.training
         sizes = [size for size in range(full - 1, 1, -1) if full % size == 0]
         likely = (
-            size for size in sizes if fit_of(low + (high - low) * (size - 1) / (full - 1), self.first.card) == "fits"
+            size
+            for size in sizes
+            if fit_of(low + (high - low) * (size - 1) / (full - 1), self.first.capacity) == "fits"
         )
         between = self._tested(self._with_batch(base, size)) if (size := next(likely, None)) else None
         return between if between and between.passed else smallest
@@ -108,23 +110,23 @@ class Search:
                 if result.passed:
                     return
 
-    def _on_more_cards(self, base: list[Fix]) -> Iterator[TestedFix]:
-        """Starts from the fewest cards on which a share of the weights and their state would fit."""
+    def _on_more_gpus(self, base: list[Fix]) -> Iterator[TestedFix]:
+        """Starts from the fewest GPUs on which a share of the weights and their state would fit."""
         singly = self._with_batch(base, 1)
         least = (self._tested(singly).memory if singly else None) or self.first.to_dict()
         own = self.settings.number("gpu.count") or 1
         shared = sum(least["uses"][use] for use in _SHARDED_USES)
         whole, rest = shared * (own if self.first.sharding else 1), least["peak_allocated_bytes"] - shared
         counts = [
-            count for count in _CARD_COUNTS
-            if count >= own + bool(self.first.sharding) and fit_of(rest + whole / count, self.first.card) == "fits"
+            count for count in _GPU_COUNTS
+            if count >= own + bool(self.first.sharding) and fit_of(rest + whole / count, self.first.capacity) == "fits"
         ]  # fmt: skip
         for count in counts[:_TRIED_COUNTS]:
-            if not (fixes := self._fixes("cards", cards=count)):
+            if not (fixes := self._fixes("cards", gpus=count)):
                 return
             result = self._tested([*base, *self._fixes("eval-batch", 1), fixes[0]])
             if not (result.memory and result.memory["sharding"]):
-                return  # more cards that each hold it all save nothing
+                return  # more GPUs that each hold it all save nothing
             yield result
             if result.passed:
                 return
@@ -146,8 +148,8 @@ class Search:
             result = self.measure(fixes)
         except NoEstimateError as error:
             return TestedFix(fix, False, f"No figure: {error}.")
-        card = self.first.card
-        verdict = result.verdict_on(card)
-        detail = f"Peak {format_size(result.peak)}" + (f" of {format_size(card)}: {verdict}." if card else ".")
+        capacity = self.first.capacity
+        verdict = result.verdict_on(capacity)
+        detail = f"Peak {format_size(result.peak)}" + (f" of {format_size(capacity)}: {verdict}." if capacity else ".")
         memory = result.to_dict() | {"verdict": verdict}
         return TestedFix(fix, verdict == "fits", detail, memory=memory)

@@ -31,17 +31,17 @@ def layout_of(settings: Settings) -> Layout | None:
 
 
 def _stated(settings: Settings) -> Layout | None:
-    cards, is_trainer = settings.get("gpu.count") or 1, settings.get("loop") != "manual"
+    gpus, is_trainer = settings.get("gpu.count") or 1, settings.get("loop") != "manual"
     is_bf16 = settings.get("training.bf16", settings.get("trainer.class") == "SFTTrainer")  # trl's default
     half = "float16" if settings.get("training.fp16") else "bfloat16" if is_bf16 else None
     if settings.get("training.deepspeed"):
         width = next(filter(None, (settings.get(f"model.config.{name}") for name in _WIDTHS)), None)
         config = _contents(settings, "training.deepspeed", "DeepSpeed")
-        return of_deepspeed(config, cards, half, accumulation(settings), width, settings.get("environment.deepspeed"))
+        return of_deepspeed(config, gpus, half, accumulation(settings), width, settings.get("environment.deepspeed"))
     if not settings.get("training.fsdp"):
         return None
     return of_fsdp(
-        settings.get("training.fsdp"), _contents(settings, "training.fsdp_config", "FSDP"), cards, half,
+        settings.get("training.fsdp"), _contents(settings, "training.fsdp_config", "FSDP"), gpus, half,
         batches=accumulation(settings) if is_trainer else 1,
         default_version=1 if is_older(settings.get("environment.transformers"), "5.0") else 2,
         accelerate=settings.get("environment.accelerate") if is_trainer else None,

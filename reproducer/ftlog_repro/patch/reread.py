@@ -110,7 +110,7 @@ def _breaks_unseen(script: Script, key: str) -> bool:
     """Whether the script has code of its own that a change to this setting would break or miss, unseen by the reader."""
     parts, settings = script.parts, script.settings
     if key == "model.config.num_labels":
-        # The names of new classes are the user's to give, and a head grown to fit a stray label would hide it.
+        # The names of new classes are the user's to give, and a head grown to fit a wrong label would hide it.
         classes = classes_in(parts)
         # A few sentences seldom show every tag.
         allowed = len(classes) if settings.get("model.task") == "token-classification" else 0

@@ -20,7 +20,7 @@ from ftlog_probe.core import events
 from ftlog_repro.engine.crash import Crash, chain_of, frames_of
 from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.memory.forecast import Forecast
-from ftlog_repro.memory.plan import card_bytes, logged_sizes
+from ftlog_repro.memory.plan import gpu_bytes, logged_sizes
 from ftlog_repro.patch.project import Project
 from ftlog_repro.proof.out_of_memory import describe
 from ftlog_repro.verdict import allocation_likeness, is_candidate, likeness_of, verdict_on
@@ -114,10 +114,15 @@ def _by_memory(logged: Logged, memory: Forecast, library: Library) -> Verdict:
         if (likeness := allocation_likeness(logged.settings, nearest)) == "same":
             return Verdict(verdict_on(likeness), f"{describe(nearest)} The log has {requested} with {in_use} in use.")
     figures = f"The command needs {format_size(memory.estimate.peak)}"
-    own_card = card_bytes(logged.settings)
-    if own_card and (memory.estimate.card or 0) <= own_card and memory.verdict == "fits" and not memory.notes:
+    logged_capacity = gpu_bytes(logged.settings)
+    if (
+        logged_capacity
+        and (memory.estimate.capacity or 0) <= logged_capacity
+        and memory.verdict == "fits"
+        and not memory.notes
+    ):
         return Verdict(
-            "refuted", f"{figures} on its largest batch, and so fits the logged card of {format_size(own_card)}."
+            "refuted", f"{figures} on its largest batch, and so fits the logged GPU of {format_size(logged_capacity)}."
         )
     return Verdict("inconclusive", f"{figures}, but no allocation of it matches the log's.")
 
@@ -141,7 +146,7 @@ def _beyond_a_rehearsal(logged: Logged, library: Library) -> str:
         is_early = not logged.had_started and logged.frames and logged.frames[-1].is_users
         return "" if in_rows or is_early else "this error may depend on the machine, the weights or a later step"
     if not library.is_rehearsable(logged.class_id) or rule.is_general or Failure.of(logged.settings).is_kernel_assert:
-        return f"{logged.class_id} may depend on the real card, weights or machine"
+        return f"{logged.class_id} may depend on the real GPU, weights or machine"
     if any(frame.function == "generate" for frame in logged.frames):
         return "the run failed while it generated, which a rehearsal cuts short"
     return ""

@@ -1,4 +1,4 @@
-"""Tests an out-of-memory cause: by the logged figures where there are any, and else by the peak against the card."""
+"""Tests an out-of-memory cause: by the logged figures where there are any, and else by the peak against the GPU."""
 
 from dataclasses import replace
 from typing import Any
@@ -29,8 +29,8 @@ def examine_memory(rule: Rule, given: Settings, attempts: Attempts) -> Hypothesi
         result = Hypothesis(rule.class_id, verdict, reason, "simulated", found.assumed, fixes=fixes)
         return replace(result, script=found.script, memory=found.to_dict())
     requested, allocated = logged_sizes(given)
-    if found.card is None and allocated:  # the card held at least this much
-        found = replace(found, card=allocated.bytes)
+    if found.capacity is None and allocated:  # the GPU held at least this much
+        found = replace(found, capacity=allocated.bytes)
     phases = list(rule.experiment.phases)
     candidates = [found.nearest[phase] for phase in phases if phase in found.nearest]
     nearest = (
@@ -44,7 +44,7 @@ def examine_memory(rule: Rule, given: Settings, attempts: Attempts) -> Hypothesi
             f"The run passes through the logged {allocated}, but a request of {requested} could be any small tensor."
         ]
     elif nearest and likeness == "same":
-        observations = [reason] if found.card else []
+        observations = [reason] if found.capacity else []
         verdict, reason = verdict_on(likeness), f"{describe(nearest)} The log has {requested} with {allocated} in use."
         if nearest["matching_places"] > 1:
             observations.append(f"That is the nearest of {nearest['matching_places']} places that match within 2%.")
@@ -53,7 +53,7 @@ def examine_memory(rule: Rule, given: Settings, attempts: Attempts) -> Hypothesi
         observations = [f"No simulated allocation matches the logged {requested} with {allocated} in use.{instead}"]
     fixes = search(given, found, attempts) if verdict in ("confirmed", "plausible") else ()
     if verdict == "confirmed" and found.verdict == "fits" and "collecting" not in phases:
-        observations.append("By itself the run would fit, so something else held part of the card.")
+        observations.append("By itself the run would fit, so something else held part of the GPU.")
     memory = found.to_dict()
     if nearest:
         memory |= {
@@ -77,9 +77,9 @@ def _why_not_refuted(rule: Rule, found: Estimate, settings: Settings) -> str:
 
 def _by_the_peak(found: Estimate, phases: list[str], why_not_refuted: str) -> tuple[Verdict, str]:
     peak = format_size(found.peak)
-    if found.card is None:
-        return "inconclusive", f"The run needs {peak}, but the card is unknown; pass --gpu or --gpu-memory."
-    figures = f"The run needs {peak} on a card of {format_size(found.card)}"
+    if found.capacity is None:
+        return "inconclusive", f"The run needs {peak}, but the GPU is unknown; pass --gpu or --gpu-memory."
+    figures = f"The run needs {peak} on a GPU of {format_size(found.capacity)}"
     if found.verdict == "fits":
         if why_not_refuted:
             return (
@@ -105,10 +105,10 @@ def describe(allocation: dict[str, Any]) -> str:
 def _by_the_replay(found: Estimate) -> tuple[Verdict, str]:
     """For fragmentation. Never refuted, since the real run's rows may change in length, and the simulated ones do not."""
     peak = f"The run's tensors take {format_size(found.peak)}"
-    if found.card is None:
-        return "inconclusive", f"{peak}, but the card is unknown; pass --gpu or --gpu-memory."
-    figures = f"{peak} of a card of {format_size(found.card)}"
-    if found.allocations.fails_in_pieces(found.peak, found.card):
+    if found.capacity is None:
+        return "inconclusive", f"{peak}, but the GPU is unknown; pass --gpu or --gpu-memory."
+    figures = f"{peak} of a GPU of {format_size(found.capacity)}"
+    if found.allocations.fails_in_pieces(found.peak, found.capacity):
         return (
             "plausible",
             f"{figures}, yet in a replay of the allocator a request finds no piece that is large enough.",

@@ -1,4 +1,4 @@
-"""What `ftlog check` finds before a launch: the rules' foresight, a shrunken run, and the peak against the card."""
+"""What `ftlog check` finds before a launch: the rules' foresight, a shrunken run, and the peak against the GPU."""
 
 import ast
 from dataclasses import dataclass, replace
@@ -65,7 +65,7 @@ def preflight(case: Settings, script: Script | None, attempts: Attempts, seeks_l
         doubts.append(f"No stand-in was run and there is no figure for memory, since {other}.")
     else:
         if _emulates_bf16(attempts.facts.complete(given)):
-            notes.append("This card has no bf16. torch emulates it, which is slow, and some kernels refuse it.")
+            notes.append("This GPU has no bf16. torch emulates it, which is slow, and some kernels refuse it.")
         findings = {each.class_id: each for each in _of_a_stand_in(given, attempts, doubts)}
         try:
             memory = forecast(given, attempts, seeks_largest)
@@ -119,10 +119,10 @@ def _guarded(findings: dict[str, Finding], script: Script, attempts: Attempts) -
 
 
 def _emulates_bf16(settings: Settings) -> bool:
-    """From 2.3 on, torch tells transformers that an older card supports bf16, so the run is not refused."""
-    is_old_card = settings.get("gpu.capability", _BF16_CAPABILITY) < _BF16_CAPABILITY
+    """From 2.3 on, torch tells transformers that an older GPU supports bf16, so the run is not refused."""
+    is_old_gpu = settings.get("gpu.capability", _BF16_CAPABILITY) < _BF16_CAPABILITY
     release = settings.get("environment.torch") or settings.get("installed.torch")
-    return bool(settings.get("training.bf16")) and is_old_card and not is_older(release, "2.3")
+    return bool(settings.get("training.bf16")) and is_old_gpu and not is_older(release, "2.3")
 
 
 def _is_never_started(script: Script) -> bool:

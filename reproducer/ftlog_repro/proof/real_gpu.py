@@ -16,7 +16,7 @@ from ftlog_repro.standin.attempts import Attempts
 from ftlog_repro.standin.local_gpu import LocalGpu
 from ftlog_repro.standin.worker import Outcome
 
-# The driver keeps up to this share of an idle card, on the case's card as on this one.
+# The driver keeps up to this share of an idle GPU, on the case's GPU as on this one.
 _DRIVERS_SHARE = 0.035
 _LIBRARIES = ("torch", "transformers", "accelerate", "trl")
 _WEAKER: dict[Verdict, Verdict] = {"confirmed": "plausible", "plausible": "inconclusive"}
@@ -45,10 +45,10 @@ def with_real_runs(simulated: Hypothesis, given: Settings, attempts: Attempts, p
 
 def obstacle(settings: Settings, present: LocalGpu) -> str | None:
     """Why a run on this GPU would say nothing about the case's."""
-    card = plan.card_bytes(settings)
-    if not card:
-        return "the case's card is unknown"
-    if present.free_bytes < card * (1 - _DRIVERS_SHARE):
+    capacity = plan.gpu_bytes(settings)
+    if not capacity:
+        return "the case's GPU is unknown"
+    if present.free_bytes < capacity * (1 - _DRIVERS_SHARE):
         return f"it has only {format_size(present.free_bytes)} free"
     if plan.is_sharded(settings) or settings.get("training.use_liger_kernel"):
         return "a stand-in script has neither sharding nor Liger's kernels"
@@ -61,11 +61,11 @@ def printed_peak(outcome: Outcome) -> int:
     return next(int(line) for line in reversed(outcome.output.splitlines()) if line.isdigit())
 
 
-def real_run_of(outcome: Outcome, card: int) -> RealRun:
+def real_run_of(outcome: Outcome, capacity: int) -> RealRun:
     if not outcome.status and not outcome.stopped:
         return RealRun(True, f"On the GPU here it ran, with a peak of {format_size(printed_peak(outcome))}.")
     if b"CUDA out of memory" in outcome.output:
-        return RealRun(False, f"On the GPU here, held to a card of {format_size(card)}, it runs out of memory.")
+        return RealRun(False, f"On the GPU here, held to a GPU of {format_size(capacity)}, it runs out of memory.")
     return RealRun(None, f"On the GPU here it failed in another way: {outcome.stopped or outcome.last_line[:200]}")
 
 
@@ -98,7 +98,7 @@ def _run(given: Settings, present: LocalGpu, attempts: Attempts) -> RealRun:
         return RealRun(None, f"It was not run on the GPU here, since {reason}.")
     run = full_size_plan(settings, attempts)
     outcome = attempts.perform(script.write(run), run, None, "running at full size on the GPU")
-    return real_run_of(outcome, plan.card_bytes(settings) or 0)
+    return real_run_of(outcome, plan.gpu_bytes(settings) or 0)
 
 
 def differences(settings: Settings, present: LocalGpu) -> list[str]:
@@ -106,7 +106,7 @@ def differences(settings: Settings, present: LocalGpu) -> list[str]:
     own, here = settings.get("gpu.capability"), find_gpu(present.name)
     # bf16 and the flash kernel came with Ampere.
     is_alike = own is None or (here is not None and (own >= 8) == (here.capability >= 8))
-    found = [] if is_alike else [f"the case's card is not of the same kind as the {present.name}"]
+    found = [] if is_alike else [f"the case's GPU is not of the same kind as the {present.name}"]
     found += ["the case saw no GPU"] if settings.get("gpu.count") == 0 else []
     for library in _LIBRARIES:
         release = settings.get(f"environment.{library}")
@@ -116,7 +116,7 @@ def differences(settings: Settings, present: LocalGpu) -> list[str]:
 
 
 def weighed(real: Hypothesis, rule: Rule, settings: Settings, present: LocalGpu) -> Hypothesis:
-    """A cause that lies in CUDA's own rules is not refuted by a run on another card, or with other releases."""
+    """A cause that lies in CUDA's own rules is not refuted by a run on another GPU, or with other releases."""
     unlike = differences(settings, present)
     if real.verdict != "refuted" or rule.experiment.engine != "emulated" or not unlike:
         return real

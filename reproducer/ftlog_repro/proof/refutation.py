@@ -30,14 +30,14 @@ def holds(condition: Condition, settings: Settings) -> bool:
 def doubt(rule: Rule, settings: Settings) -> str:
     """Why a passing run does not rule the cause out, as a clause. Empty if it does."""
     experiment = rule.experiment
-    ways = [way for way in experiment.refuted_by if holds(way.when, settings)]
-    if not ways or any(holds(condition, settings) for condition in experiment.blind_when):
+    refutations = [refutation for refutation in experiment.refuted_by if holds(refutation.when, settings)]
+    if not refutations or any(holds(condition, settings) for condition in experiment.blind_when):
         return "this fault can lie in code, rows or releases that a stand-in run does not have"
     # The simulator follows the case's releases. Any other run is on the installed ones.
     releases = [] if experiment.engine == "simulated" else list(_other_releases(settings))
-    if any(_gaps(way, settings, releases) == ([], []) for way in ways):
+    if any(_gaps(refutation, settings, releases) == ([], []) for refutation in refutations):
         return ""
-    nearest = min(ways, key=lambda way: sum(key not in settings for key in way.seen))
+    nearest = min(refutations, key=lambda refutation: sum(key not in settings for key in refutation.seen))
     lacking, unseen = _gaps(nearest, settings, releases)
     clauses = [f"it lacks {', '.join(lacking)}"] if lacking else []
     clauses += [f"{', '.join(unseen)} {'was' if len(unseen) == 1 else 'were'} not seen"] if unseen else []
@@ -52,17 +52,17 @@ def own_code(settings: Settings) -> list[str]:
     return [*parts, *settings.get("model.unread", ()), *settings.get("data.unread", ())]
 
 
-def _gaps(way: Refutation, settings: Settings, releases: list[str]) -> tuple[list[str], list[str]]:
+def _gaps(refutation: Refutation, settings: Settings, releases: list[str]) -> tuple[list[str], list[str]]:
     """What the stand-in run lacks, and the settings that were not seen."""
     lacking = [name for key, name in _OTHER_MACHINERY.items() if settings.get(key) or key in settings.unresolved]
-    if not way.despite_own_code:
+    if not refutation.despite_own_code:
         lacking += [*own_code(settings), *releases]
     origin = settings.origin("model.name")
-    is_excused = way.model_may_be_mentioned and origin and origin.kind == "mentioned"
+    may_be_mentioned = refutation.model_may_be_mentioned and origin and origin.kind == "mentioned"
     unseen = [
         key + (_MAY_DIFFER if key in settings and settings[key].origin.may_differ else "")
-        for key in way.seen
-        if not settings.is_seen(key) and not (is_excused and key.startswith("model.config."))
+        for key in refutation.seen
+        if not settings.is_seen(key) and not (may_be_mentioned and key.startswith("model.config."))
     ]
     return lacking, unseen
 

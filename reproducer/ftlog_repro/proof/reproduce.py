@@ -44,21 +44,21 @@ def _examine(rule: Rule, settings: Settings, engine: str | None, attempts: Attem
     if not rule.has_experiment:
         return untestable(rule, _CANNOT_SHOW)
     stand_in = rule.experiment.engine
-    card = usable_gpu() if engine in (None, "cuda") else None
+    gpu = usable_gpu() if engine in (None, "cuda") else None
     if stand_in == "simulated":
         if engine not in (None, "simulated", "cuda"):
             return untestable(rule, "A shrunken run cannot run out of memory; leave --engine out.", engine)
         simulated = examine_memory(rule, settings, attempts)
         return (
-            with_real_runs(simulated, settings, attempts, card) if card and not rule.experiment.in_pieces else simulated
+            with_real_runs(simulated, settings, attempts, gpu) if gpu and not rule.experiment.in_pieces else simulated
         )
     if engine == "simulated":
         return untestable(
             rule, "The simulator computes no values, so it shows only memory; leave --engine out.", engine
         )
-    if card and (engine or card.free_bytes >= _SHRUNKEN_RUN_BYTES):
-        real = weighed(examine(rule, settings, "cuda", attempts), rule, attempts.facts.complete(settings), card)
-        # A busy card or a broken driver must not cost the answer that a CPU can give.
+    if gpu and (engine or gpu.free_bytes >= _SHRUNKEN_RUN_BYTES):
+        real = weighed(examine(rule, settings, "cuda", attempts), rule, attempts.facts.complete(settings), gpu)
+        # A busy GPU or a broken driver must not cost the answer that a CPU can give.
         if engine or real.verdict != "inconclusive":
             return real
     return examine(rule, settings, stand_in, attempts)

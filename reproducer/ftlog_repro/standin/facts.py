@@ -48,11 +48,11 @@ class Facts:
         settings = given.changed(Change())
         self._add_model(settings)
         settings.offer("model.task", _task_for(settings), Origin("assumed"))
-        if card := find_gpu(str(settings.get("gpu.name"))):
-            origin = Origin("table" if settings.is_fact("gpu.name") else "assumed", card.name)
-            settings.offer("gpu.capability", card.capability, origin)
-            if card.memory and "gpu.memory" not in settings:
-                settings.put("gpu.memory", card.memory, origin)
+        if gpu := find_gpu(str(settings.get("gpu.name"))):
+            origin = Origin("table" if settings.is_fact("gpu.name") else "assumed", gpu.name)
+            settings.offer("gpu.capability", gpu.capability, origin)
+            if gpu.memory and "gpu.memory" not in settings:
+                settings.put("gpu.memory", gpu.memory, origin)
         if "tokenizer.added_tokens" in settings.unresolved:
             settings.put("tokenizer.added_tokens", ["<added>"], Origin("assumed"))
         for library, version in installed_versions().items():

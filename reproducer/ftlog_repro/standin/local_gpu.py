@@ -26,7 +26,7 @@ def local_gpu() -> LocalGpu | None:
 
     try:
         if ask("mig.mode.current").strip() == "Enabled":
-            return None  # the figures would be the whole card's, and a process gets only a slice
+            return None  # the figures would be the whole GPU's, and a process gets only a slice
         name, total, free = ask("name,memory.total,memory.free").rsplit(",", 2)
         return LocalGpu(name.strip(), int(total) << 20, int(free) << 20)
     except (OSError, subprocess.SubprocessError, ValueError, IndexError):

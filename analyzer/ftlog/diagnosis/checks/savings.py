@@ -32,11 +32,11 @@ def smaller_eval_batch(scene: Scene) -> Observation | None:
 
 def more_cards(scene: Scene) -> Observation | None:
     """The GPUs on trial, and the accumulation that keeps a step's rows with one row on each."""
-    if not scene.trial_cards:
+    if not scene.trial_gpus:
         return None
     keys = ("training.per_device_train_batch_size", "training.gradient_accumulation_steps", "gpu.count")
     rows = math.prod(scene.settings.number(key) or 1 for key in keys)
-    return Observation({"cards": scene.trial_cards, "accumulation": max(rows // scene.trial_cards, 1)})
+    return Observation({"cards": scene.trial_gpus, "accumulation": max(rows // scene.trial_cards, 1)})
 
 
 def shorter_rows(scene: Scene) -> Observation | None:

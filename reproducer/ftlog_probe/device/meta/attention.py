@@ -11,7 +11,7 @@ _WIDEST_FLASH_HEAD = 256
 
 
 def install(has_flash: bool, has_bf16: bool = True, groups_queries: bool = False) -> None:
-    """torch's flash kernel needs an Ampere card or later, and is not built for Windows.
+    """torch's flash kernel needs an Ampere GPU or later, and is not built for Windows.
 
     With `groups_queries` the memory-efficient kernel shares keys between heads, as it does from torch 2.14 on.
     """

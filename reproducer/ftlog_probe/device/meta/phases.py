@@ -13,7 +13,7 @@ from ftlog_probe.device.meta.ledger import Ledger
 
 
 class Phases:
-    """`logged` is the least and the most that the request can have been, the memory in use, its tolerance, and the card."""
+    """`logged` is the least and the most that the request can have been, the memory in use, its tolerance, and the GPU."""
 
     def __init__(self, ledger: Ledger, model: Any, logged: Sequence[float] | None) -> None:
         self.phase, self.samples = "training", 0
@@ -48,12 +48,12 @@ class Phases:
 
     def _compare(self, size: int, operation: str) -> None:
         assert self._logged
-        least, most, in_use, tolerance, card = self._logged
+        least, most, in_use, tolerance, capacity = self._logged
         if not (least <= size <= most or least <= segment_for(size) <= most):
             return
         best, live = self.nearest.get(self.phase), self._ledger.live
         is_matched = best and abs(best["allocated"] - in_use) <= tolerance
-        if self._ledger.peak > (in_use + size if is_matched else card) + tolerance:
+        if self._ledger.peak > (in_use + size if is_matched else capacity) + tolerance:
             return  # the real run had died before it got here
         if abs(live - in_use) <= tolerance:
             self._places[self.phase].add(self._place().partition(", at step")[0])

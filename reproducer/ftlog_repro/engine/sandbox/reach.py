@@ -67,7 +67,7 @@ def site_folders(plan: Plan) -> list[Path]:
     return sorted({site.resolve() for site in sites if os.path.isdir(site)})
 
 
-def plant(site: Path) -> None:
+def add_probe(site: Path) -> None:
     """Only ever where writes are thrown away."""
     with suppress(OSError):
         (site / "ftlog-probe.pth").write_text(f"import sys; sys.path.insert(0, {str(BOOT)!a})\n")

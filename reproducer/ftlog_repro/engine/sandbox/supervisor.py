@@ -110,7 +110,7 @@ def _run_confined(
             test.run(confined.prefix)
             _swap_files(confined)
             for site in sites if sys.platform == "linux" else ():
-                reach.plant(site)
+                reach.add_probe(site)
         environment = confined.plan.environment
         if gateway:
             entrance = socket.create_server(("127.0.0.1", 0))  # in the job's own network, and the job's to reach

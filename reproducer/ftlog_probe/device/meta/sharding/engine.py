@@ -20,10 +20,10 @@ class Engine:
     """The model's weights stay whole, in the dtype that they compute in, and cost nothing. The shards are booked."""
 
     def __init__(self, ledger: Ledger, model: Any, layout: Layout) -> None:
-        self.ledger, self.cards = ledger, layout.cards
+        self.ledger, self.gpus = ledger, layout.gpus
         self.weights = [*model.parameters()]
         self.trained = [weight for weight in self.weights if weight.requires_grad]
-        # What all the cards together keep in host RAM.
+        # What all the GPUs together keep in host RAM.
         self.host = 0
         self.is_in_backward = False
         self._batches, self._passes = layout.batches, 0
@@ -53,7 +53,7 @@ class Engine:
         return self._passes >= self._batches
 
     def share(self, count: int) -> int:
-        return -(-count // self.cards)
+        return -(-count // self.gpus)
 
     def update(self, shards: list[Any]) -> None:
         """The run's own optimizer makes its state and its temporaries for these."""
@@ -62,7 +62,7 @@ class Engine:
             inspect.unwrap(type(self._optimizer).step)(self._optimizer)
 
     def _step(self, optimizer: Any, *_: Any) -> None:
-        if self._optimizer is None:  # a twin, so that the real one can still be saved
+        if self._optimizer is None:  # a copy, so that the real one can still be saved
             self._optimizer = object.__new__(type(optimizer))
             vars(self._optimizer).update(vars(optimizer), state=defaultdict(dict))
         self.step()

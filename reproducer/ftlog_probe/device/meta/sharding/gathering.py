@@ -25,7 +25,7 @@ class Gatherer:
         self._steps: defaultdict[Any, list[int]] = defaultdict(list)
         self._step = self._ahead = self._live_count = 0
         self._in_backward: Any = None
-        if layout.cards > 1 or layout.offloads_weights:  # a single card's share is the whole
+        if layout.gpus > 1 or layout.offloads_weights:  # a single GPU's share is the whole
             for module in self._own:
                 module.register_forward_pre_hook(lambda module, _: self._fetch(module))
                 module.register_forward_hook(self._after_forward, always_call=True)

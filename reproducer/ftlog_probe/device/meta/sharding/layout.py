@@ -6,7 +6,7 @@ from typing import Any
 
 from ftlog_probe.core.releases import is_older
 
-_CARDS_IN_A_NODE = 8
+_GPUS_IN_A_NODE = 8
 _STRATEGIES = ("full_shard", "shard_grad_op", "no_shard", "hybrid_shard", "hybrid_shard_zero2")  # as torch numbers them
 _OTHER_ENGINES = ("amp", "torch_autocast", "tensor_parallel", "pipeline", "compile", "data_types", "hybrid_engine")
 _OTHER_ZERO = (
@@ -23,14 +23,14 @@ class NotModelledError(Exception):
 class Layout:
     """`half` is the dtype of mixed precision. Gradients are reduced at every `batches`th backward pass."""
 
-    cards: int
+    gpus: int
     half: str | None
     batches: int
     offloads_optimizer: bool
     offloads_weights: bool
 
-    def with_cards(self) -> str:
-        return f"{self} on {self.cards} {'cards' if self.cards > 1 else 'card'}"
+    def with_gpus(self) -> str:
+        return f"{self} on {self.gpus} {'GPUs' if self.gpus > 1 else 'GPU'}"
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Zero(Layout):
 
 
 def of_fsdp(
-    options: object, config: Mapping[str, Any], cards: int, half: str | None = None, batches: int = 1,
+    options: object, config: Mapping[str, Any], gpus: int, half: str | None = None, batches: int = 1,
     default_version: int = 2, accelerate: object = None,
 ) -> Fsdp | None:  # fmt: skip
     """From the Trainer's `fsdp` and `fsdp_config`, or `True` and accelerate's `fsdp_config`. None if nothing is sharded.
@@ -86,12 +86,12 @@ def of_fsdp(
     policy = str(values.get("auto_wrap_policy") or ("transformer" if wraps else "no_wrap"))
     if "size" in policy.lower() or (values.get("min_num_params") and "auto_wrap_policy" not in values):
         raise NotModelledError("FSDP's wrapping by size is not modelled")
-    if "hybrid" in strategy and cards > _CARDS_IN_A_NODE:
+    if "hybrid" in strategy and gpus > _GPUS_IN_A_NODE:
         raise NotModelledError("FSDP's hybrid sharding over several nodes is not modelled")
     if other := [key for key in ("xla", "ignored_modules") if values.get(key)]:
         raise NotModelledError(f"FSDP's {other[0]} is not modelled")
-    if cards < 2:
-        raise NotModelledError("FSDP needs the number of cards, and at least 2; pass --gpus")
+    if gpus < 2:
+        raise NotModelledError("FSDP needs the number of GPUs, and at least 2; pass --gpus")
     version, classes = _number(values, "version", default_version), values.get("transformer_layer_cls_to_wrap") or ()
     layers = tuple(
         str(name).strip() for name in (classes if isinstance(classes, list | tuple) else str(classes).split(","))
@@ -99,7 +99,7 @@ def of_fsdp(
     offloads = "offload" in words or is_on(values.get("offload_params")) or is_on(values.get("cpu_offload"))
     prefetch = str(values.get("backward_prefetch") or values.get("backward_prefetch_policy")).lower()
     return Fsdp(
-        cards, half, batches, offloads, offloads, version,
+        gpus, half, batches, offloads, offloads, version,
         layers=None if policy.lower() == "no_wrap" else layers,
         reshards=strategy in ("full_shard", "hybrid_shard"),
         prefetches_forward=is_on(values.get("forward_prefetch")),
@@ -109,7 +109,7 @@ def of_fsdp(
 
 
 def of_deepspeed(
-    config: Mapping[str, Any], cards: int, half: str | None = None, batches: int = 1, width: int | None = None,
+    config: Mapping[str, Any], gpus: int, half: str | None = None, batches: int = 1, width: int | None = None,
     release: object = None,
 ) -> Zero:  # fmt: skip
     """From DeepSpeed's JSON. `half` and the model's `width` fill in its "auto" values, as the Trainer does."""
@@ -133,7 +133,7 @@ def of_deepspeed(
     dtype = next((name for name, state in states.items() if is_on(state) or (state, name) == ("auto", half)), None)
     square = (width or 0) ** 2
     return Zero(
-        cards, dtype, batches if stage == 1 else 1,
+        gpus, dtype, batches if stage == 1 else 1,
         offloads_optimizer=_offloads(zero, "offload_optimizer") or is_on(zero.get("cpu_offload")),
         offloads_weights=stage == 3 and _offloads(zero, "offload_param"),
         stage=stage,

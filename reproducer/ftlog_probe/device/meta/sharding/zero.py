@@ -10,7 +10,7 @@ from ftlog_probe.device.meta.sharding.engine import ADAM_MOMENTS, REDUCING, Engi
 from ftlog_probe.device.meta.sharding.gathering import Gatherer
 from ftlog_probe.device.meta.sharding.layout import Zero
 
-# ZeRO-3 lets the CPU run this many reductions ahead of the card: its `max_param_reduce_events`.
+# ZeRO-3 lets the CPU run this many reductions ahead of the GPU: its `max_param_reduce_events`.
 _BUCKETS_AHEAD = 2
 _FLOAT32 = 4
 
@@ -73,7 +73,7 @@ class _ZeroEngine(Engine):
 
 
 class WholeWeights(_ZeroEngine):
-    """Stages 1 and 2. Their cards differ, and this is one whose share holds the largest weight."""
+    """Stages 1 and 2. Their GPUs differ, and this is one whose share holds the largest weight."""
 
     def __init__(self, ledger: Ledger, model: Any, layout: Zero) -> None:
         super().__init__(ledger, model, layout)
@@ -146,7 +146,7 @@ class ShardedWeights(_ZeroEngine):
             self.host += self._count * size
         else:
             ledger.keep(sum(groups) * size, "gradients")
-        # What DeepSpeed has let go of while another stream still uses it, for each reduction that the card lags by.
+        # What DeepSpeed has let go of while another stream still uses it, for each reduction that the GPU lags by.
         self._in_transit: deque[list[Any]] = deque([[]], _BUCKETS_AHEAD + 1)
         self._gatherer = Gatherer(self, model, layout)
 
