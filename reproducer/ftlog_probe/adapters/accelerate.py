@@ -3,6 +3,7 @@
 import json
 import os
 from typing import Any
+from unittest import mock
 
 from ftlog_probe.adapters.trackers import dummy
 from ftlog_probe.core import journal
@@ -77,11 +78,18 @@ def _accelerate(module: Any) -> None:
         for name, engine in _PLUGINS.items():
             if kwargs.pop(name, None):
                 ranks.leave_out(engine)
-        original(self, *args, **kwargs)
+        with mock.patch.object(module.Accelerator, "device", module.torch.device("cpu")):  # it would refuse "meta"
+            original(self, *args, **kwargs)
         if self.state.mixed_precision == "fp16":  # on a CPU accelerate drops the scaler, and its errors with it
             options = self.scaler_handler.to_kwargs() if self.scaler_handler else {}
             self.native_amp = True
             self.scaler = module.torch.amp.GradScaler(**options | ({"enabled": False} if ranks.left_out() else {}))
+
+    @wrap(module.Accelerator, "prepare_model")
+    def _(original: Any, self: Any, model: Any, device_placement: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if getattr(model, "is_loaded_in_4bit", False) or getattr(model, "is_loaded_in_8bit", False):
+            model.hf_device_map, device_placement = {}, False  # older releases refuse to train it on a CPU
+        return original(self, model, device_placement, *args, **kwargs)
 
     @wrap(module.Accelerator, "get_tracker")
     def get_tracker(original: Any, self: Any, name: str, *args: Any, **kwargs: Any) -> Any:
@@ -93,11 +101,6 @@ def _stay_alone(module: Any) -> None:
     """One rank stands for all."""
     os.environ["ACCELERATE_TORCH_DEVICE"] = "meta"
     replace(module.PartialState, _prepare_backend=answer((None, module.DistributedType.NO)))
-
-
-@adapter.patch("accelerate.accelerator", Mode.FULL_SIZE)
-def _mix_on_the_meta_device(module: Any) -> None:
-    replace(module, is_bf16_available=answer(True))
 
 
 @adapter.patch("accelerate.data_loader", Mode.MINIATURE)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ftlog_probe.core import config, downloads, journal
 from ftlog_probe.core.adapter import Adapter
-from ftlog_probe.core.calls import wrap
+from ftlog_probe.core.calls import replace, wrap
 from ftlog_probe.core.config import PRETEND
 from ftlog_probe.core.frames import is_users
 
@@ -23,13 +23,13 @@ _CHANGES = (
 def pretend_to_upload(original: Any, *args: Any, **kwargs: Any) -> Any:
     from concurrent.futures import Future
 
-    from huggingface_hub import hf_api, utils
+    from huggingface_hub import constants, hf_api, utils
 
     given = inspect.signature(original).bind(*args, **kwargs).arguments
     repo = given.get("repo_id") or _USER
     utils.validate_repo_id(repo)
     journal.skipped("service", "uploads to the Hugging Face Hub")
-    url = f"{hf_api.constants.ENDPOINT}/{repo if '/' in repo else f'{_USER}/{repo}'}"
+    url = f"{constants.ENDPOINT}/{repo if '/' in repo else f'{_USER}/{repo}'}"
     if original.__name__ == "create_repo":
         return hf_api.RepoUrl(url)
     commit = hf_api.CommitInfo(
@@ -67,7 +67,7 @@ def _api(module: Any) -> None:
     for name, patch in (patches | {"whoami": _whoami, "repo_exists": _repo_exists}).items():
         wrap(module.HfApi, name)(patch)
         if hasattr(module, name):  # the functions of the package are methods of one instance
-            setattr(module, name, getattr(module.api, name))
+            replace(module, **{name: getattr(module.api, name)})
 
 
 @adapter.patch("huggingface_hub._snapshot_download", PRETEND)

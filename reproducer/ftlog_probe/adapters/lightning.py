@@ -12,7 +12,7 @@ from ftlog_probe.device.view import gpu_count, show_device
 from ftlog_probe.observe.state import as_stage, emit_settings, run, stage
 from ftlog_probe.observe.sweep import MOST_PICKED
 
-_LOGGERS = ("wandb", "mlflow", "comet", "neptune")
+_LOGGERS = {"wandb": "", "mlflow": "", "comet": "", "neptune": "2.6"}  # each with the release that dropped it
 _ENGINES = {"fsdp": "FSDP", "deepspeed": "DeepSpeed", "modelparallel": "model parallelism"}
 
 
@@ -110,8 +110,8 @@ def _adapt(package: str, trainer: str = "", fabric: str = "") -> None:
         patch(f"{trainer}.trainer.connectors.accelerator_connector", PRETEND)(_choose_cpu)
         patch(f"{trainer}.trainer.trainer", Mode.MINIATURE)(_end_early)
         patch(f"{trainer}.trainer.trainer", OBSERVE)(_observe)
-        for name in _LOGGERS:
-            patch(f"{trainer}.loggers.{name}", PRETEND, optional=f"the logger for {name}")(_do_without_the_tracker)
+        for name, end in _LOGGERS.items():
+            patch(f"{trainer}.loggers.{name}", PRETEND, f"the logger for {name}", before=end)(_do_without_the_tracker)
     if fabric:
         patch(f"{fabric}.connector", PRETEND)(_choose_cpu)
         patch(f"{fabric}.fabric", PRETEND)(lambda module: show_device(module.Fabric))

@@ -3,6 +3,7 @@
 import math
 import sys
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from ftlog_probe.adapters.trackers import dummy
@@ -72,7 +73,19 @@ def _work_in_place(module: Any) -> None:
     replace(module, **dict.fromkeys(("_forward_tile", "_backward_tile", "_addmm_fp32"), answer(None)))
 
 
-@adapter.patch("trl.trainer.utils", Mode.FULL_SIZE, since=_CHUNKED_SINCE)
+@adapter.patch("trl.trainer.utils", PRETEND, since="1.15", before=_CHUNKED_SINCE)
+def _do_without_triton(module: Any) -> None:
+    def apply(hidden: Any, weight: Any, bias: Any, targets: Any, *_: Any) -> Any:
+        if hidden.is_meta:
+            journal.give_up("The fused loss of trl 1.15 is not modelled, and that of 1.16 is.")
+        logits = module.F.linear(hidden.to(weight.dtype), weight, bias).float()
+        losses = module.F.cross_entropy(logits, targets, reduction="none")
+        return -losses, *[losses.detach()] * 3, logits.argmax(-1) == targets
+
+    replace(module, _ChunkedLogProbFunction=SimpleNamespace(apply=apply))
+
+
+@adapter.patch("trl.trainer.utils", Mode.FULL_SIZE, since="1.14")
 def _refuse_other_kernels(module: Any) -> None:
     @wrap(module, "_supports_trl_loss_kernel")
     def _(*args: Any, **kwargs: Any) -> None:

@@ -66,7 +66,7 @@ class Adapter:
 
     def _finish(self, due: list[Patch], package: Any) -> None:
         release = installed(self.package)
-        if not release and frames.is_users(getattr(package, "__file__", None) or ""):
+        if not hasattr(package, "__version__") and frames.is_users(getattr(package, "__file__", None) or ""):
             return  # a namesake, as a project's own datasets.py is
         for patch in due:
             if not self._is_inside(patch):

@@ -13,7 +13,12 @@ def is_older(version: object, than: str) -> bool:
 
 
 def installed(package: str) -> str | None:
-    return getattr(sys.modules.get(package), "__version__", None)
+    module = sys.modules.get(package)
+    if module and not hasattr(module, "__version__"):  # a package may set it last, after its modules were patched
+        from importlib import metadata
+
+        return next((each.version for each in metadata.distributions(name=package)), None)
+    return getattr(module, "__version__", None)
 
 
 def imitated(package: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import atexit
 import copy
+import inspect
 import os
 import shutil
 import tempfile
@@ -78,8 +79,10 @@ def _working_miniature(model_class: Any, config: Any) -> Any:
         if model.can_generate() and model.main_input_name == "input_ids":
             ids = torch.arange(4, 12).unsqueeze(0)
             inputs = {"decoder_input_ids": ids} if config.is_encoder_decoder else {}
+            if "use_cache" in inspect.signature(model.forward).parameters:
+                inputs["use_cache"] = False
             with torch.no_grad():
-                model.float()(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False, **inputs)
+                model.float()(input_ids=ids, attention_mask=torch.ones_like(ids), **inputs)
     except Exception as error:
         configs.full_size(model_class, config)  # what this raises, the real run raises too
         journal.give_up(f"ftlog cannot make a working miniature of {model_class.__name__} ({error!r:.200}).")

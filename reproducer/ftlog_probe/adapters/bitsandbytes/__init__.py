@@ -5,15 +5,37 @@ from typing import Any
 from ftlog_probe.core import journal
 from ftlog_probe.core.adapter import Adapter
 from ftlog_probe.core.calls import answer, replace, wrap
-from ftlog_probe.core.config import Mode
+from ftlog_probe.core.config import PRETEND, Mode
 
-adapter = Adapter("bitsandbytes", oldest="0.48", newest="0.51")
+adapter = Adapter("bitsandbytes", oldest="0.43", newest="0.51")
 
 
 @adapter.patch("bitsandbytes.nn.modules", Mode.MINIATURE, since="0.49")
 def _keep_the_gpus_layout(module: Any) -> None:
     """On some CPUs, evaluation repacks 4-bit weights for a kernel that can neither train nor take a narrow layer."""
     replace(module, has_avx512bf16=answer(False))
+
+
+@adapter.patch("bitsandbytes.nn.modules", PRETEND, before="0.46")
+def _do_without_kernels(module: Any) -> None:
+    """These releases have kernels only for a GPU, so the miniature's weights stay unquantized."""
+
+    def forward(original: Any, layer: Any, x: Any) -> Any:
+        if x.is_meta:
+            return original(layer, x) if isinstance(layer, module.Linear4bit) else refuse()
+        journal.skipped("kernel", "the quantized layers of bitsandbytes")
+        return module.F.linear(x, *(each if each is None else each.to(x.dtype) for each in (layer.weight, layer.bias)))
+
+    def dequantize(packed: Any, quant_state: Any = None, **_: Any) -> Any:
+        weight = packed.new_empty(quant_state.shape, dtype=quant_state.dtype) if quant_state else packed
+        return weight.t() if len(packed) == 1 else weight
+
+    def refuse(*_: Any, **__: Any) -> None:
+        journal.give_up("This use of bitsandbytes needs a GPU before its release 0.46.")
+
+    for kind in (module.Linear4bit, module.Linear8bitLt):
+        wrap(kind, "forward")(forward)
+    replace(module.bnb.functional, dequantize_4bit=dequantize, double_quant=refuse, gemv_4bit=refuse)
 
 
 @adapter.patch("bitsandbytes.optim.optimizer", Mode.MINIATURE)

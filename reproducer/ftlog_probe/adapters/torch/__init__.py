@@ -2,7 +2,7 @@
 
 from ftlog_probe.core.adapter import Adapter
 
-adapter = Adapter("torch", oldest="2.4", newest="2.13")
+adapter = Adapter("torch", oldest="2.3", newest="2.13")
 
 # Those that observe come last, and so see what the user's code asked for.
 from ftlog_probe.adapters.torch import cuda, tensors, precision, distributed, widths, recording, training  # noqa

@@ -7,6 +7,7 @@ from typing import Any
 from ftlog_probe.adapters.torch import adapter
 from ftlog_probe.core.calls import pass_on, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
+from ftlog_probe.device import autocast
 from ftlog_probe.device.view import on_cpu
 
 _ELEMENTS = 1 << 22  # of a float32 product at a time
@@ -18,7 +19,7 @@ def _mix_on_cpu(torch: Any) -> None:
     @wrap(torch.autocast, "__init__")
     def _(original: Any, self: Any, device_type: Any, dtype: Any = None, *args: Any, **kwargs: Any) -> None:
         if device_type == "cuda":
-            device_type, dtype = "cpu", dtype or torch.get_autocast_dtype("cuda")
+            device_type, dtype = "cpu", dtype or torch.float16
             if dtype == torch.float32:  # CUDA takes it, and the CPU warns
                 dtype, args, kwargs = None, (), {"enabled": False}
         original(self, device_type, dtype, *args, **kwargs)
@@ -39,7 +40,7 @@ def _widen_as_cuda_does(torch: Any) -> None:
 
         @functools.wraps(original, assigned=("__module__", "__name__", "__doc__"))
         def run(*args: Any, **kwargs: Any) -> Any:
-            if torch.is_autocast_enabled("cpu") and kwargs.get("dtype") is None:
+            if autocast.is_on() and kwargs.get("dtype") is None:
                 args = tuple(map(widen, args))
             return pass_on(original, *args, **kwargs)
 
@@ -98,8 +99,8 @@ def _multiply_in_float32(torch: Any) -> None:
     def attend(
         original: Any, query: Any, key: Any, value: Any, attn_mask: Any = None, *args: Any, **kwargs: Any
     ) -> Any:
-        is_cast = torch.is_autocast_enabled("cpu")
-        dtype = torch.get_autocast_dtype("cpu") if is_cast else query.dtype
+        is_cast = autocast.is_on()
+        dtype = autocast.dtype() if is_cast else query.dtype
         if query.is_meta or dtype not in halves or not (is_cast or dtype == key.dtype == value.dtype):
             return original(query, key, value, attn_mask, *args, **kwargs)
         if attn_mask is not None and attn_mask.is_floating_point():

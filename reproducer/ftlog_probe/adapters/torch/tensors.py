@@ -60,12 +60,12 @@ def _make_on_cpu(torch: Any) -> None:
     for name in _FACTORIES:
         original = getattr(torch, name)
         _register_builtin(original, f"aten::{name}")
-        setattr(torch, name, made := _factory(original, original in constructors))
+        replace(torch, **{name: (made := _factory(original, original in constructors))})
         _register_builtin(made, f"aten::{name}")
         if original in constructors:
             constructors.add(made)
     for name in _METHODS:
-        setattr(torch.Tensor, name, _factory(getattr(torch.Tensor, name)))
+        replace(torch.Tensor, **{name: _factory(getattr(torch.Tensor, name))})
 
     @wrap(DeviceContext, "__init__")
     def _(original: Any, self: Any, device: Any) -> None:

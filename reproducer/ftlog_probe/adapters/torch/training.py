@@ -36,6 +36,12 @@ def _run_eagerly(torch: Any) -> None:
             param_group["capturable"] = False
 
 
+@adapter.patch("torch", Mode.MINIATURE, before="2.4")
+def _step_unfused(torch: Any) -> None:
+    for kind in (torch.optim.Adam, torch.optim.AdamW, torch.optim.SGD):
+        wrap(kind, "__init__")(lambda original, *args, fused=None, **kwargs: original(*args, **kwargs))
+
+
 def _noting(function: Any) -> Any:
     """Libraries compile functions at import that a job may never call."""
 

@@ -66,7 +66,8 @@ def _widen_inputs(torch: Any) -> None:
             return _narrowed(output, axis, given)
 
     for name, (attribute, axis) in _LAYERS.items():
-        patch(getattr(torch.nn, name), attribute, axis)
+        if hasattr(torch.nn, name):
+            patch(getattr(torch.nn, name), attribute, axis)
 
     @wrap(torch.nn.MultiheadAttention, "forward")
     def attend(original: Any, layer: Any, query: Any, key: Any, value: Any, *args: Any, **kwargs: Any) -> Any:

@@ -24,8 +24,8 @@ class _Steer:
         ordinary = _ORDINARY if scores.shape[-1] > 2 * _ORDINARY.stop else slice(None)
         steered[:, ordinary] = scores[:, ordinary]
         if self._ends is not None:
-            ends = self._ends[self._ends < scores.shape[-1]]
-            steered[:, ends] = _PENALTY if self._steps >= _TOKENS else -_PENALTY
+            ends = input_ids.new_tensor(self._ends).flatten()
+            steered[:, ends[ends < scores.shape[-1]]] = _PENALTY if self._steps >= _TOKENS else -_PENALTY
         return steered
 
 
@@ -45,7 +45,7 @@ def _generate_briefly(module: Any) -> None:
     @wrap(module.GenerationMixin, "_get_logits_processor")
     def processors(original: Any, model: Any, generation_config: Any, *args: Any, **kwargs: Any) -> Any:
         found = original(model, generation_config, *args, **kwargs)
-        return type(found)([_Steer(getattr(generation_config, "_eos_token_tensor", None)), *found])
+        return type(found)([_Steer(generation_config.eos_token_id), *found])
 
     @wrap(module.GenerationMixin, "_get_stopping_criteria")
     def criteria(original: Any, model: Any, generation_config: Any, *args: Any, **kwargs: Any) -> Any:

@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from ftlog_probe.core.calls import replace
+
 
 def install(model: Any, options: Mapping[str, Any]) -> None:
     """For a causal model built like Llama. `options` is the Trainer's `liger_kernel_config`."""
@@ -17,7 +19,7 @@ def install(model: Any, options: Mapping[str, Any]) -> None:
         elif name.endswith("MLP") and options.get("swiglu", True):
             part.forward = partial(_feed_forward, part)
     if options.get("rope", True):
-        vars(sys.modules[type(model).__module__])["apply_rotary_pos_emb"] = _rotate
+        replace(sys.modules[type(model).__module__], apply_rotary_pos_emb=_rotate)
     if options.get("fused_linear_cross_entropy", True):
         _fuse_loss(model)
 

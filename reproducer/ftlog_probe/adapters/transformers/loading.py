@@ -7,18 +7,21 @@ import re
 import sys
 from contextlib import suppress
 from typing import Any
+from unittest import mock
 
 from ftlog_probe.adapters.transformers import adapter
 from ftlog_probe.core import config as probe_config
 from ftlog_probe.core import journal
-from ftlog_probe.core.calls import wrap
-from ftlog_probe.core.config import Mode
+from ftlog_probe.core.calls import answer, replace, wrap
+from ftlog_probe.core.config import PRETEND, Mode
+from ftlog_probe.device.view import on_cpu
 from ftlog_probe.shrink import checkpoints, configs
 
 _HUB_OPTIONS = ("cache_dir", "revision", "subfolder", "token", "local_files_only")
 # These choose among the real checkpoint's files.
 _FILE_OPTIONS = ("subfolder", "revision", "variant", "use_safetensors", "from_tf", "from_flax")
 _GPU_OPTIONS = {"use_kernels": "kernels from the hub", "tp_plan": "tensor parallelism", "tp_size": "tensor parallelism"}
+_ON_CPU = {"": "cpu"}
 _IS_ON_GPU = re.compile(r"auto|balanced|balanced_low_0|sequential|(cuda:)?\d+|cuda").fullmatch
 
 
@@ -69,7 +72,7 @@ def _load_miniatures(module: Any) -> None:
             if options.pop(option, None):
                 journal.skipped("engine", what)
         if _is_on_gpu(options):
-            options |= {"device_map": {"": "cpu"}, "max_memory": None}
+            options |= {"device_map": dict(_ON_CPU), "max_memory": None}
         if name is not None:
             name = _base_model(str(name), options)
         if name is None or checkpoints.is_own(os.path.join(name, options.get("subfolder") or "")):
@@ -189,3 +192,31 @@ def _saved_class(asked: Any, config: Any) -> Any:
         base = transformers.MODEL_MAPPING[type(config)]
         return base[0] if isinstance(base, tuple) else base
     return asked
+
+
+@adapter.patch("transformers.utils.import_utils", PRETEND, before="4.45")
+def _find_bitsandbytes(module: Any) -> None:
+    replace(module, is_bitsandbytes_available=answer(module._bitsandbytes_available))
+
+
+@adapter.patch("transformers.integrations.bitsandbytes", Mode.MINIATURE, since="4.45", before="5.0")
+def _take_any_backend(module: Any) -> None:
+    replace(module, validate_bnb_backend_availability=answer(True))
+
+
+@adapter.patch("transformers.quantizers.auto", Mode.MINIATURE, before="5.0")
+def _quantize_on_cpu(module: Any) -> None:
+    def validate(original: Any, quantizer: Any, *args: Any, device_map: Any = None, **kwargs: Any) -> Any:
+        with mock.patch(f"{original.__module__}.torch"):  # which then says that it has a GPU
+            return original(quantizer, *args, device_map={"": 0} if device_map == _ON_CPU else device_map, **kwargs)
+
+    for quantizer in (module.Bnb4BitHfQuantizer, module.Bnb8BitHfQuantizer):
+        wrap(quantizer, "validate_environment")(validate)
+        replace(quantizer, update_device_map=lambda _, device_map: device_map or dict(_ON_CPU))
+
+
+@adapter.patch("transformers.pipelines.base", Mode.MINIATURE, before="4.47")
+def _pipe_on_cpu(module: Any) -> None:
+    @wrap(module.Pipeline, "__init__")
+    def _(original: Any, *args: Any, device: Any = None, **kwargs: Any) -> None:
+        original(*args, device=on_cpu(device), **kwargs)

@@ -8,7 +8,7 @@ from ftlog_probe.adapters.transformers import adapter
 from ftlog_probe.adapters.transformers.loading import hub_options
 from ftlog_probe.core import config as probe_config
 from ftlog_probe.core import journal
-from ftlog_probe.core.calls import wrap
+from ftlog_probe.core.calls import answer, replace, wrap
 from ftlog_probe.core.config import Mode
 from ftlog_probe.core.releases import installed, is_older
 from ftlog_probe.device.meta import measurement
@@ -35,6 +35,9 @@ def _load_shapes(module: Any) -> None:
             releases.allow_sdpa(model_class)
         with torch.device("meta"):
             model = original(model_class, config, **kwargs)
+        if is_flash and model.config._attn_implementation == "sdpa":  # flash-attn does not copy keys for each head
+            for part in (each for each in model.modules() if hasattr(each, "num_key_value_groups")):
+                part.num_key_value_groups = 1
         releases.imitate(model, is_flash)
         return model
 
@@ -44,6 +47,7 @@ def _load_shapes(module: Any) -> None:
         config = _config(model_class, name, kwargs)
         bits = _bits(config, kwargs)
         attention = kwargs.get("attn_implementation") or getattr(config, "_attn_implementation_internal", None)
+        attention = "flash_attention_2" if kwargs.get("use_flash_attention_2") else attention
         model = model_class._from_config(
             config, torch_dtype=_dtype(config, kwargs, bits), attn_implementation=attention
         )
@@ -71,6 +75,11 @@ def _resize_without_values(module: Any) -> None:
 
 def _in_place_of_flash(module: Any) -> str:
     """flash-attn keeps what torch's own flash kernel keeps. Like it, an attention with no function for masks gets none."""
+    if is_older(installed("transformers"), "4.53"):  # where every attention gets a mask
+        from transformers.modeling_attn_mask_utils import AttentionMaskConverter
+
+        replace(AttentionMaskConverter, _ignore_causal_mask_sdpa=staticmethod(answer(True)))
+        return "sdpa"
     attend = module.ALL_ATTENTION_FUNCTIONS["sdpa"]
     # Capping the scores in a fused kernel takes no memory.
     module.ALL_ATTENTION_FUNCTIONS[_MASKLESS] = lambda *args, softcap=None, s_aux=None, **kwargs: attend(
@@ -115,6 +124,7 @@ def _dtype(config: Any, options: dict[str, Any], bits: Any) -> Any:
 def _quantize(model: Any, bits: Any) -> None:
     import torch
     from transformers.pytorch_utils import Conv1D
+    from transformers.quantizers import AutoHfQuantizer
 
     from ftlog_probe.adapters.bitsandbytes.packed import packed_layer
 
@@ -125,6 +135,7 @@ def _quantize(model: Any, bits: Any) -> None:
             parent, _, own = name.rpartition(".")
             setattr(model.get_submodule(parent), own, packed_layer(layer, outputs, inputs, bits))
     setattr(model, "is_loaded_in_8bit" if bits.load_in_8bit else "is_loaded_in_4bit", True)
+    model.hf_quantizer = AutoHfQuantizer.from_config(bits, pre_quantized=False)
 
 
 @adapter.patch("transformers.trainer", Mode.FULL_SIZE)

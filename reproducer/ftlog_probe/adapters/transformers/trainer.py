@@ -13,9 +13,9 @@ from ftlog_probe.adapters.transformers import adapter
 from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.calls import fail_as_on_a_gpu, pass_on, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
-from ftlog_probe.core.releases import imitated, is_older
+from ftlog_probe.core.releases import imitated, installed, is_older
 from ftlog_probe.device import placement, ranks
-from ftlog_probe.device.view import gpu_count, on_gpu, sees_gpu, show_device
+from ftlog_probe.device.view import gpu_count, on_gpu, sees_gpu, show_device, stand_in
 from ftlog_probe.observe.state import MOST_ACCUMULATION, STEPS, mark, run, stage
 from ftlog_probe.shrink.checkpoints import NOT_LOADED, holds_real_weights
 
@@ -50,8 +50,13 @@ def _leave_out(module: Any) -> None:
     def attribute(self: Any, name: str) -> Any:
         """What needs a GPU is off for the libraries' own code, and stays as it was given for everyone else."""
         value = pass_on(object.__getattribute__, self, name)
-        if name == "device" and sees_gpu(sys._getframe(1)):
-            return on_gpu(value)
+        if name == "device":
+            caller = sys._getframe(1)
+            if is_older(installed("transformers"), "4.43") and not self.use_cpu:
+                value = module.torch.device(stand_in())  # it would overrule accelerate
+                if caller.f_code.co_name in ("__init__", "__post_init__"):  # these refuse half precision but on a GPU
+                    return on_gpu(value)
+            return on_gpu(value) if sees_gpu(caller) else value
         if (name in _ENGINES or name in switched_off) and value and _is_a_trainers(sys._getframe(1)):
             if name in _ENGINES:
                 ranks.leave_out(_ENGINES[name])

@@ -19,7 +19,7 @@ def install(has_flash: bool, has_bf16: bool = True, groups_queries: bool = False
 
     def attend(
         query: Any, key: Any, value: Any, attn_mask: Any = None, dropout_p: float = 0.0, is_causal: bool = False,
-        scale: float | None = None, enable_gqa: bool = False,
+        scale: float | None = None, **grouping: bool,
     ) -> Any:  # fmt: skip
         with autocast.suspended():
             mask = attn_mask
@@ -36,7 +36,7 @@ def install(has_flash: bool, has_bf16: bool = True, groups_queries: bool = False
                 return torch.ops.aten._scaled_dot_product_efficient_attention(
                     query, key, value, _as_bias(mask, query, key), keeps_sums, dropout_p, is_causal, scale=scale
                 )[0]
-            return math_kernel(query, key, value, mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa)
+            return math_kernel(query, key, value, mask, dropout_p, is_causal, scale=scale, **grouping)
 
     def attend_under_autocast(*args: Any, **kwargs: Any) -> Any:
         args, kwargs = autocast.to_half((args, kwargs))

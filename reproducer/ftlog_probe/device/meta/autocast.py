@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
+from ftlog_probe.device import autocast
+
 _HALF = "conv1d conv2d conv3d convolution addmm addmv addr matmul einsum mm mv linear addbmm baddbmm bmm prelu"
 _FLOAT32 = (
     "exp expm1 log log10 log2 log1p reciprocal rsqrt pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar softplus layer_norm "
@@ -32,7 +34,9 @@ _cast_weights: dict[int, tuple[Any, Any]] = {}
 
 def install() -> None:
     kernels = {name: _casting(name, None) for name in _HALF.split()}
-    kernels |= {name: _casting(name, torch.float32) for name in _FLOAT32.split()}
+    kernels |= {
+        name: _casting(name, torch.float32) for name in _FLOAT32.split() if hasattr(torch.ops.aten, name.split(".")[0])
+    }
     kernels |= {name: _widening(name) for name in _FLOAT32_RESULT}
     for name in torch._C._dispatch_get_registrations_for_dispatch_key("AutocastCPU"):
         if name.startswith("aten::"):
@@ -52,9 +56,9 @@ def suspended() -> Any:
 
 def to_half(values: Any) -> Any:
     """The tensors as an operation on the half-precision list gets them."""
-    if not torch.is_autocast_enabled("cpu"):
+    if not autocast.is_on():
         return values
-    return tree_map_only(torch.Tensor, lambda tensor: _cast(tensor, torch.get_autocast_dtype("cpu")), values)
+    return tree_map_only(torch.Tensor, lambda tensor: _cast(tensor, autocast.dtype()), values)
 
 
 def _cast(tensor: Any, dtype: Any) -> Any:
@@ -78,7 +82,7 @@ def _casting(name: str, dtype: Any) -> Callable[..., Any]:
 
     def kernel(*args: Any, **kwargs: Any) -> Any:
         with suspended():
-            wanted = dtype or torch.get_autocast_dtype("cpu")
+            wanted = dtype or autocast.dtype()
             args, kwargs = tree_map_only(torch.Tensor, lambda tensor: _cast(tensor, wanted), (args, kwargs))
             return operation(*args, **kwargs)
 
@@ -102,7 +106,6 @@ def _answer_for_meta() -> None:
         return "cpu" if device_type in ("meta", "cuda") else device_type
 
     start, clear = torch.autocast.__init__, torch.clear_autocast_cache
-    is_on, dtype_of, exists = torch.is_autocast_enabled, torch.get_autocast_dtype, torch.amp.is_autocast_available
 
     def clear_cache() -> None:
         _cast_weights.clear()
@@ -111,7 +114,10 @@ def _answer_for_meta() -> None:
     torch.autocast.__init__ = lambda self, device_type, *args, **kwargs: start(
         self, as_cpu(device_type), *args, **kwargs
     )
+    torch.clear_autocast_cache = clear_cache
+    if not hasattr(torch, "get_autocast_dtype"):
+        return
+    is_on, dtype_of, exists = torch.is_autocast_enabled, torch.get_autocast_dtype, torch.amp.is_autocast_available
     torch.is_autocast_enabled = lambda device_type="cuda": is_on(as_cpu(device_type))
     torch.get_autocast_dtype = lambda device_type: dtype_of(as_cpu(device_type))
     torch.amp.is_autocast_available = lambda device_type: exists(as_cpu(device_type))
-    torch.clear_autocast_cache = clear_cache

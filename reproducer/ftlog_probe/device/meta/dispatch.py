@@ -37,7 +37,7 @@ class Dispatch(TorchDispatchMode):  # type: ignore[misc]
             return operation(*args, **kwargs)
         if operation is torch.ops.aten.index.Tensor and any(each.dtype == torch.bool for each in tensors_in(args[1])):
             return self.__torch_dispatch__(operation, types, (args[0], self._as_positions(args[1])))
-        name, known = operation._opname, all(map(self.values.knows, inputs))
+        name, known = operation.overloadpacket.__name__, all(map(self.values.knows, inputs))
         if name in ("_local_scalar_dense", "equal") or (name == "_to_copy" and str(kwargs.get("device")) == "cpu"):
             return self.values.compute(operation, args, kwargs) if known else _guess(name, args[0], kwargs)
         if name in self.kernels:
@@ -86,7 +86,7 @@ class Dispatch(TorchDispatchMode):  # type: ignore[misc]
     def _follow_values(
         self, operation: Any, args: Any, kwargs: dict[str, Any], outputs: list[Any], known: bool
     ) -> None:
-        name = operation._opname
+        name = operation.overloadpacket.__name__
         if operation._schema.is_mutable and known:
             self.values.compute(operation, args, kwargs)
         elif operation._schema.is_mutable:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,7 +14,13 @@ from ftlog_probe.core.releases import is_older
 from ftlog_probe.device.meta.dispatch import Dispatch
 from ftlog_probe.device.meta.ledger import Ledger
 
-_IN_PLACE = ("_fused_adamw_", "_fused_adam_", "_fused_sgd_", "_amp_foreach_non_finite_check_and_unscale_")
+_IN_PLACE = (
+    "_foreach_addcdiv_",
+    "_fused_adamw_",
+    "_fused_adam_",
+    "_fused_sgd_",
+    "_amp_foreach_non_finite_check_and_unscale_",
+)
 # torch's defaults for CUBLAS_WORKSPACE_CONFIG: ":4096:2:16:8", and ":4096:8" on Hopper and, from 2.12 on, Blackwell.
 _CUBLAS_BYTES, _CUBLAS_BYTES_ON_HOPPER = (4096 * 2 + 16 * 8) << 10, (4096 * 8) << 10
 _THREADS = 2  # forward and backward each have their own handle
@@ -25,8 +32,13 @@ def install(dispatch: Dispatch, capability: float, release: object) -> None:
         dispatch.ledger.keep(_CUBLAS_BYTES_ON_HOPPER if is_large else _CUBLAS_BYTES, "activations")
     # On a GPU torch updates all weights at once, which takes a temporary of their whole size unless it is fused.
     names = ("_get_fused_kernels_supported_devices", "_get_foreach_kernels_supported_devices")
-    for module in (sys.modules["torch.utils._foreach_utils"], sys.modules["torch.optim.optimizer"]):
-        replace(module, **dict.fromkeys(names, answer(["meta", "cuda"])))
+    for module in (sys.modules[f"torch.{name}"] for name in ("utils._foreach_utils", "optim.optimizer", "optim.adamw")):
+        replace(module, **dict.fromkeys(vars(module).keys() & names, answer(["meta", "cuda"])))
+    if is_older(torch.__version__, "2.7"):
+        torch.meta = torch.cpu  # checkpointing looks for the device's module
+    if is_older(torch.__version__, "2.5"):  # which has meta kernels only for their backward pass
+        dispatch.kernels["_scaled_dot_product_efficient_attention"] = _attend
+        dispatch.kernels["_scaled_dot_product_flash_attention"] = partial(_attend, is_flash=True)
     wrap(functional, "dropout")(_dropout)
     dispatch.temporaries["_softmax_backward_data"] = _softmax_backward
     dispatch.kernels |= dict.fromkeys(_IN_PLACE, answer(None)) | {
@@ -43,6 +55,13 @@ def _dropout(original: Any, input: Any, p: float = 0.5, training: bool = True, i
     if input.is_meta and training and 0 < p < 1 and not inplace:
         return torch.native_dropout(input, p, True)[0]
     return original(input, p, training, inplace)
+
+
+def _attend(ledger: Ledger, query: Any, key: Any, value: Any, *_: Any, is_flash: bool = False, **__: Any) -> Any:
+    (rows, heads, length), seed = query.shape[:3], torch.empty((), dtype=torch.int64)
+    output = query.new_empty(rows, length, heads, value.shape[-1]).transpose(1, 2)
+    sums = query.new_empty(rows, heads, length, dtype=torch.float32)
+    return (output, sums, None, None, 0, 0, seed, seed, None) if is_flash else (output, sums, seed, seed)
 
 
 def _softmax_backward(ledger: Ledger, gradient: Any, *_: Any) -> None:
