@@ -94,9 +94,11 @@ LARGE_LOGITS = RUN | {
 }  # fmt: skip
 
 
-def test_liger_never_holds_all_the_logits(case, attempts):
+@pytest.mark.parametrize("loop", ["trainer", "manual"])
+def test_liger_never_holds_all_the_logits(case, attempts, loop):
     plain, fused = (
-        estimate(case(LARGE_LOGITS | {"training.use_liger_kernel": on}), attempts, "") for on in (False, True)
+        estimate(case(LARGE_LOGITS | {"training.use_liger_kernel": on, "loop": loop}), attempts, "")
+        for on in (False, True)
     )
     assert fused.peak < plain.peak - 2 * 4096 * 128256 * 4
 

@@ -34,6 +34,7 @@ NEEDED = ("torch", "transformers", "accelerate", "datasets", "peft")
 _PRELOADED = (*NEEDED, "transformers.trainer", "transformers.models.auto.tokenization_auto", __name__)
 SCRIPT, ARGUMENTS, RESULT = "train.py", "arguments.json", "result.json"
 _INHERITED_FROM_A_JOB = ("ACCELERATE_", "LOCAL_", "RANK", "WORLD_SIZE", "MASTER_", "FTLOG_", "PYTORCH_CUDA_ALLOC_CONF")
+_LEAST_FOR_A_CALL = 60  # seconds, however short the limit for an attempt
 _OUT_OF_MEMORY = re.compile(rb"DefaultCPUAllocator: |^MemoryError|Cannot allocate memory|std::bad_alloc", re.MULTILINE)
 
 
@@ -78,17 +79,19 @@ class Worker(ExitStack):
     def run(self, script: str, config: Config | None, modules: Sequence[str] = ()) -> Outcome:
         """With no config it runs on the GPU, in a new process: CUDA survives neither a fork nor an assert."""
         (self._folder / SCRIPT).write_text(script, "utf-8")
-        return self._perform((), config, modules)
+        return self._perform((), config, modules, self.seconds)
 
     def call(self, function: str, modules: Sequence[str] = (), /, **arguments: Any) -> dict[str, Any]:
         """What a function of this package returns where the libraries are imported, or else its `problem`."""
         (self._folder / ARGUMENTS).write_text(json.dumps(arguments, default=str))
-        outcome = self._perform([function], Config(size=None), modules)
+        outcome = self._perform([function], Config(size=None), modules, max(self.seconds, _LEAST_FOR_A_CALL))
         if outcome.status and not outcome.stopped:
             raise CannotRunError(f"the training libraries do not import here ({outcome.last_line}); reinstall them")
         return {"problem": outcome.stopped} if outcome.stopped else json.loads((self._folder / RESULT).read_bytes())
 
-    def _perform(self, arguments: Sequence[str], config: Config | None, modules: Sequence[str]) -> Outcome:
+    def _perform(
+        self, arguments: Sequence[str], config: Config | None, modules: Sequence[str], seconds: float
+    ) -> Outcome:
         if config and sys.platform == "linux":
             request = Request(
                 asdict(replace(config, memory_limit=self._memory)), arguments, {}, (*_PRELOADED, *modules)
@@ -97,9 +100,9 @@ class Worker(ExitStack):
                 self.progress("importing the training libraries")
                 with uninterrupted():
                     self._server = ForkServer(Config(size=None, fork_server=["-m"]), self._launch)
-            launched, journal = self._server.run(request, self.seconds)
+            launched, journal = self._server.run(request, seconds)
         else:
-            launched, journal = self._run_anew(arguments, config)
+            launched, journal = self._run_anew(arguments, config, seconds)
         if launched.stopped:
             self._stop()
         measured = next(reversed(journal.of(events.Measured)), None)
@@ -117,11 +120,13 @@ class Worker(ExitStack):
         is_own = launched.status and not journal.of(events.Measured) and is_own_fault(launched.output)
         return launched.stopped or ("ftlog's own code failed within it" if is_own else "")
 
-    def _run_anew(self, arguments: Sequence[str], config: Config | None) -> tuple[Launched, ProbeFolder]:
-        deadline = time.monotonic() + self.seconds
+    def _run_anew(
+        self, arguments: Sequence[str], config: Config | None, seconds: float
+    ) -> tuple[Launched, ProbeFolder]:
+        deadline = time.monotonic() + seconds
 
         def watch() -> str:
-            return time_limit(self.seconds) if time.monotonic() > deadline else ""
+            return time_limit(seconds) if time.monotonic() > deadline else ""
 
         with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as folder:
             journal = ProbeFolder(Path(folder))

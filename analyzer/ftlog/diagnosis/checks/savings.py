@@ -36,7 +36,7 @@ def more_cards(scene: Scene) -> Observation | None:
         return None
     keys = ("training.per_device_train_batch_size", "training.gradient_accumulation_steps", "gpu.count")
     rows = math.prod(scene.settings.number(key) or 1 for key in keys)
-    return Observation({"cards": scene.trial_gpus, "accumulation": max(rows // scene.trial_cards, 1)})
+    return Observation({"cards": scene.trial_gpus, "accumulation": max(rows // scene.trial_gpus, 1)})
 
 
 def shorter_rows(scene: Scene) -> Observation | None:

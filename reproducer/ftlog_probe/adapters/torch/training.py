@@ -7,7 +7,7 @@ from typing import Any
 
 from ftlog_probe.adapters.torch import adapter
 from ftlog_probe.core import events, journal
-from ftlog_probe.core.calls import Watching, pass_on, watch, wrap
+from ftlog_probe.core.calls import Watching, pass_on, replace, watch, wrap
 from ftlog_probe.core.config import OBSERVE, PRETEND, Mode
 from ftlog_probe.device.meta import largest_batch, measurement
 from ftlog_probe.observe import saved, sweep, updates
@@ -88,11 +88,15 @@ def _measure_a_loop(torch: Any) -> None:
 
     steps: list[Any] = []
 
-    def begin(module: Any, _: Any) -> None:
-        if not run.has_trainer and torch.is_grad_enabled() and any(each.is_meta for each in module.parameters()):
-            hook.remove()
-            measurement.begin(module)
-            register_optimizer_step_post_hook(stepped)
+    @wrap(torch.nn.Module, "__call__")
+    def _(original: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Not a hook, since those that sharding then adds would miss this first call."""
+        if run.has_trainer or (torch.is_grad_enabled() and any(each.is_meta for each in module.parameters())):
+            replace(torch.nn.Module, __call__=original.__wrapped__)
+            if not run.has_trainer:
+                measurement.begin(module)
+                register_optimizer_step_post_hook(stepped)
+        return original(module, *args, **kwargs)
 
     def stepped(optimizer: Any, *_: Any) -> None:
         steps.append(optimizer)
@@ -107,7 +111,6 @@ def _measure_a_loop(torch: Any) -> None:
             measurement.keep_value(moved, tensor)
         return moved
 
-    hook = torch.nn.modules.module.register_module_forward_pre_hook(begin)
     wrap(torch.utils.data.DataLoader, "__iter__")(largest_batch.batches)
 
 

@@ -12,6 +12,7 @@ from ftlog_probe.core.calls import answer, replace, wrap
 from ftlog_probe.core.config import Mode
 from ftlog_probe.core.releases import installed, is_older
 from ftlog_probe.device.meta import measurement
+from ftlog_probe.observe.model import inside
 from ftlog_probe.observe.state import MOST_ACCUMULATION, STEPS, run
 from ftlog_probe.shrink.checkpoints import dtype_of
 
@@ -22,9 +23,11 @@ _MASKLESS = "maskless"
 def _load_shapes(module: Any) -> None:
     import torch
 
-    from ftlog_probe.adapters.transformers import releases
+    from ftlog_probe.adapters.transformers import liger, releases
 
     base = module.PreTrainedModel
+    if (options := probe_config.get().liger) is not None:
+        measurement.preparations.append(lambda model: liger.install(inside(model), options))
 
     @wrap(base, "_from_config")
     def _(original: Any, model_class: Any, config: Any, **kwargs: Any) -> Any:
@@ -140,7 +143,7 @@ def _quantize(model: Any, bits: Any) -> None:
 
 @adapter.patch("transformers.trainer", Mode.FULL_SIZE)
 def _measure_the_trainer(module: Any) -> None:
-    from ftlog_probe.adapters.transformers import evaluation, liger
+    from ftlog_probe.adapters.transformers import evaluation
 
     wanted = probe_config.get()
 
@@ -177,8 +180,6 @@ def _measure_the_trainer(module: Any) -> None:
             arguments.gradient_checkpointing = arguments.activation_checkpointing = True
         if wanted.layout and wanted.layout[0] == "Zero":  # DeepSpeed casts the weights, and nothing autocasts
             trainer.accelerator.native_amp, trainer.accelerator.scaler = False, None
-        if wanted.liger is not None:
-            liger.install(getattr(trainer.model, "get_base_model", lambda: trainer.model)(), wanted.liger)
         trainer.add_callback(Stop(trainer))
         original(trainer)
 

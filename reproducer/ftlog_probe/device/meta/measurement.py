@@ -2,6 +2,7 @@
 
 import gc
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from ftlog_probe.device.meta.simulator import Simulator
 
 result = events.Measured()
+preparations: list[Callable[[Any], None]] = []  # what adapters do to the model before it is measured
 
 
 @cache
@@ -42,6 +44,8 @@ def begin(model: Any) -> "Phases":
     from ftlog_probe.device.meta.phases import Phases
 
     gpu, wanted = simulator(), config.get()
+    for prepare in preparations:
+        prepare(model)
     if wanted.layout:
         result.offloaded = gpu.shard(model, getattr(layout, wanted.layout[0])(**wanted.layout[1]))
     else:
