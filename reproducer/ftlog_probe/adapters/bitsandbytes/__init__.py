@@ -8,6 +8,7 @@ from ftlog_probe.core.calls import answer, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
 
 adapter = Adapter("bitsandbytes", oldest="0.43", newest="0.51")
+_SCALE = 512
 
 
 @adapter.patch("bitsandbytes.nn.modules", Mode.MINIATURE, since="0.49")
@@ -18,23 +19,32 @@ def _keep_the_gpus_layout(module: Any) -> None:
 
 @adapter.patch("bitsandbytes.nn.modules", PRETEND, before="0.46")
 def _do_without_kernels(module: Any) -> None:
-    """These releases have kernels only for a GPU, so the miniature's weights stay unquantized."""
+    """These releases have kernels only for a GPU, so the miniature's weights are merely rounded."""
+
+    def to(original: Any, *args: Any, **kwargs: Any) -> Any:
+        weight = original(*args, **kwargs)
+        if weight.is_floating_point() and not (weight.is_meta or weight.requires_grad):
+            weight.data = (weight.data * _SCALE).char()  # peft would give an adapter the dtype of a float
+        return weight
 
     def forward(original: Any, layer: Any, x: Any) -> Any:
         if x.is_meta:
             return original(layer, x) if isinstance(layer, module.Linear4bit) else refuse()
         journal.skipped("kernel", "the quantized layers of bitsandbytes")
-        return module.F.linear(x, *(each if each is None else each.to(x.dtype) for each in (layer.weight, layer.bias)))
+        return module.F.linear(
+            x, layer.weight.data.to(x.dtype) / _SCALE, layer.bias if layer.bias is None else layer.bias.to(x.dtype)
+        )
 
     def dequantize(packed: Any, quant_state: Any = None, **_: Any) -> Any:
-        weight = packed.new_empty(quant_state.shape, dtype=quant_state.dtype) if quant_state else packed
+        weight = packed.new_empty(quant_state.shape, dtype=quant_state.dtype) if quant_state else packed / _SCALE
         return weight.t() if len(packed) == 1 else weight
 
     def refuse(*_: Any, **__: Any) -> None:
         journal.give_up("This use of bitsandbytes needs a GPU before its release 0.46.")
 
-    for kind in (module.Linear4bit, module.Linear8bitLt):
+    for kind, weights in ((module.Linear4bit, module.Params4bit), (module.Linear8bitLt, module.Int8Params)):
         wrap(kind, "forward")(forward)
+        wrap(weights, "to")(to)
     replace(module.bnb.functional, dequantize_4bit=dequantize, double_quant=refuse, gemv_4bit=refuse)
 
 

@@ -11,7 +11,7 @@ from ftlog_probe.device.meta.values import KnownValues, is_worth_keeping
 
 # Takes the ledger, then the operation's own arguments.
 Kernel = Callable[..., Any]
-_SHAPED_BY_VALUES = ("nonzero", "masked_select", "_unique2", "bincount", "repeat_interleave")
+_SHAPED_BY_VALUES = ("nonzero", "masked_select", "_unique2", "unique_consecutive", "bincount", "repeat_interleave")
 
 
 class Dispatch(TorchDispatchMode):  # type: ignore[misc]
@@ -72,6 +72,8 @@ class Dispatch(TorchDispatchMode):  # type: ignore[misc]
         if (layouts := self._layouts.get(key)) is not None:
             made = [torch.empty_strided(shape, stride, dtype=dtype, device="meta") for shape, stride, dtype in layouts]
             return args[0] if not made else made[0] if len(made) == 1 else tuple(made)
+        if operation is torch.ops.aten.masked_fill.Tensor:  # CUDA takes the number from the host, and meta does not
+            args = (*args[:2], args[2].to("meta"))
         result = operation(*args, **kwargs)
         outputs = result if isinstance(result, tuple) and len(result) > 1 else (result,)
         taken = {tensor.untyped_storage()._cdata for tensor in inputs}
