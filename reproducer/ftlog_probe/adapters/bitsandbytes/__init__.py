@@ -48,6 +48,12 @@ def _do_without_kernels(module: Any) -> None:
     replace(module.bnb.functional, dequantize_4bit=dequantize, double_quant=refuse, gemv_4bit=refuse)
 
 
+@adapter.patch("bitsandbytes.functional", Mode.MINIATURE, since="0.46", before="0.47")
+def _pack_as_the_cpu_can(module: Any) -> None:
+    only = {"quant_type": "nf4", "quant_storage": module.torch.uint8}
+    wrap(module, "quantize_4bit")(lambda original, weight, **options: original(weight, **options | only))
+
+
 @adapter.patch("bitsandbytes.optim.optimizer", Mode.MINIATURE)
 def _step_without_kernels(module: Any) -> None:
     torch = module.torch
