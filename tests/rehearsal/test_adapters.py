@@ -114,7 +114,9 @@ def test_a_quantized_job_is_rehearsed_with_a_memory_figure(tmp_path):
     assert report["memory"], report["not_exercised"]
     # Two float32 tables, and the layers at 4.5 bits a weight. In float16 the layers alone would take 640 MiB.
     weights = 2 * 2048 * 4096 * 4 + 2 * (4 * 4096 + 3 * 8192) * 4096 * 4.5 / 8
-    assert weights < report["memory"]["peak_allocated_bytes"] < weights + (200 << 20)
+    # One matrix at a time is unpacked. Older bitsandbytes also widens it, and autocast narrows that again.
+    unpacked = 8192 * 4096 * 2
+    assert unpacked < report["memory"]["peak_allocated_bytes"] - weights < 4 * unpacked + (32 << 20)
 
 
 def adapted(module="packaging.tags", name="Tag", optional="", releases="series, series"):
