@@ -6,7 +6,9 @@ KEYWORD = "TypeError: {}__init__() got an unexpected keyword argument '{}'"
 MODULES = "ValueError: Target modules {} not found in the base model. {}"
 LOOKUP = "IndexError: index out of range in self"
 NO_LOSS = "ValueError: The model did not return a loss from the inputs, only the following keys: {}. For reference"
+DEVICES = "RuntimeError: Expected all tensors to be on the same device, but {}"
 PAIRS = [
+    (DEVICES.format("found at least two devices, cuda:0 and cpu!"), DEVICES.format("got index is on cpu, different from other tensors on cuda:0 (when checking argument in method wrapper_CUDA__index_select)"), "reworded"),
     (KEYWORD.format("", "no_cuda"), KEYWORD.format("TrainingArguments.", "no_cuda"), "same"),
     (KEYWORD.format("", "evaluation_strategy"), KEYWORD.format("", "no_cuda"), "different"),
     (KEYWORD.format("", "tokenizer"), KEYWORD.format("", "packing"), "different"),

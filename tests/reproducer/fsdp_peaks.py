@@ -9,7 +9,7 @@ from torch.distributed.tensor._sharding_prop import ShardingPropagator
 from torch.testing._internal.distributed.fake_pg import FakeStore
 from torch.utils._python_dispatch import _disable_current_modes
 
-from ftlog_probe.device.meta import capacity
+from ftlog_probe.device.meta import simulator
 from ftlog_probe.device.meta.sharding.layout import of_fsdp
 
 GPUS, WIDTH = 16, 2048
@@ -49,7 +49,7 @@ def real():
 
 
 def simulated():
-    gpu = capacity.install()
+    gpu = simulator.install()
     workspaces = gpu.ledger.live
     with torch.device("meta"):
         model = build()

@@ -23,6 +23,8 @@ experiment:
     - {set: {data.train_examples: 0}, find_out: Count the rows.}
 examples:
   - log: "ValueError: the shard is empty"
+near_misses:
+  - log: "ValueError: the shard is missing"
 """
 CASE = {"version": 1, "model": {"name": "distilgpt2", "task": "causal-lm"}, "data": {"train_examples": 0}}
 FAILURE = {"class": "team.empty-shard", "message": "ValueError: num_samples should be a positive integer value"}

@@ -5,7 +5,7 @@ import torch
 import transformers
 
 from ftlog.diagnosis.rules.library import Library, built_in
-from ftlog.diagnosis.rules.rule import Rule
+from ftlog.diagnosis.rules.parser import parse_rule
 from ftlog_repro.memory.estimate import estimate
 from ftlog_repro.memory.search import search
 
@@ -28,7 +28,7 @@ def test_the_printed_line_reduces_the_logits_of_a_real_trainer(tmp_path, family)
         model,
         transformers.TrainingArguments(tmp_path, per_device_eval_batch_size=4, use_cpu=True, report_to=[]),
         compute_metrics=lambda result: seen.append(result.predictions) or {},
-        **eval(f"dict({fix.text('code')})"),
+        **eval(f"dict({fix.code})"),
     )
     trainer.evaluate([{"input_ids": row, "labels": row} for row in ids])
     assert seen[0].tolist() == model(input_ids=ids, labels=ids).logits.argmax(-1).tolist()
@@ -41,7 +41,7 @@ TOO_LARGE = {
 
 
 def best_fix(case, attempts, *rules):
-    attempts.library = Library([*built_in(), *map(Rule, rules)])
+    attempts.library = Library([*built_in(), *map(parse_rule, rules)])
     given = case(TOO_LARGE)
     return search(given, estimate(given, attempts, ""), attempts)[0]
 

@@ -46,7 +46,7 @@ def test_a_case_cannot_direct_output_or_run_code(reproduced, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_limits_end_in_a_message_and_the_lab_goes_on(case):
+def test_limits_end_in_a_message_and_the_worker_goes_on(case):
     with Worker(memory=256 << 20) as worker:
         huge = reproduce(
             case(EMPTY | {"model.config.vocab_size": 50_000_000}), Attempts(Facts(worker, built_in()))

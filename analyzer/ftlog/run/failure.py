@@ -15,6 +15,7 @@ Likeness = Literal[
 FAILURE_KEYS = ("failure.message", "failure.operation", "failure.kernel_assert")
 MESSAGE_CHARS = 300
 _LEAST_SHARED_WORDING = 0.6
+_LEAST_SHARED_OPENING = 8  # words; releases add detail after the part that says what is wrong
 _EXCEPTION = lazy(r"\s*(?:\w+\.)*([A-Z]\w*(?:Error|Exception|Warning|Interrupt|Iteration))\b:?")
 _QUOTED = r"""(?<!\w)(?:'[^']{0,200}'|"[^"]{0,200}"|`[^`]{0,200}`)(?!\w)"""
 _CUT_LIST = lazy(r", \w*$")
@@ -111,8 +112,9 @@ class Failure:
     def _nearly(self, met: "Failure") -> Likeness:
         own, other = self._first_sentence, met._first_sentence
         shares_wording = SequenceMatcher(None, own.form, other.form).ratio() >= _LEAST_SHARED_WORDING
+        shares_opening = own.form[:_LEAST_SHARED_OPENING] == other.form[:_LEAST_SHARED_OPENING]
         shares_names = not (own.names and other.names) or own.names <= other.names or other.names <= own.names
-        return "reworded" if shares_wording and shares_names else "different"
+        return "reworded" if (shares_wording or shares_opening) and shares_names else "different"
 
     @property
     def _first_sentence(self) -> "Failure":

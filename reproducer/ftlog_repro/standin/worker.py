@@ -101,6 +101,10 @@ class Worker(ExitStack):
                 with uninterrupted():
                     self._server = ForkServer(Config(size=None, fork_server=["-m"]), self._launch)
             launched, journal = self._server.run(request, seconds)
+            if not journal.of(events.Forked):
+                self._stop()
+                said = Outcome(launched.status, launched.output).last_line
+                raise CannotRunError(f"the training libraries did not finish importing: {said or launched.stopped}")
         else:
             launched, journal = self._run_anew(arguments, config, seconds)
         if launched.stopped:

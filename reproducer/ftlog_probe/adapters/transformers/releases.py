@@ -23,7 +23,8 @@ def allow_sdpa(model_class: Any) -> None:
     if _predates("5.21") and model_class._supports_flash_attn and not model_class._supports_sdpa:
         from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
-        replace(model_class, _supports_sdpa=True)
+        family = next(base for base in model_class.__mro__ if "_supports_sdpa" in vars(base))  # its inner model too
+        replace(family, _supports_sdpa=True)
         attend = ALL_ATTENTION_FUNCTIONS["sdpa"]
         ALL_ATTENTION_FUNCTIONS["sdpa"] = lambda *args, softcap=None, s_aux=None, **kwargs: attend(*args, **kwargs)
 
