@@ -1,11 +1,12 @@
 """The one way to say that a run met the logged failure, and the one that says `confirmed`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ftlog.diagnosis.rules.library import Library
 from ftlog.run.failure import Failure, Likeness
 from ftlog.run.settings import Settings
+from ftlog.sources.log.events import Frame
 from ftlog_repro.memory.plan import logged_sizes, tolerance
 from ftlog_repro.results import Verdict
 
@@ -25,8 +26,8 @@ def verdict_on(likeness: Likeness, assumed: Collection[str] = (), is_isolated: b
     return "confirmed" if is_isolated else "inconclusive"
 
 
-def likeness_of(logged: Settings, met: Settings, library: Library) -> Likeness:
-    """Each holds a failure as the analyzer reads it."""
+def likeness_of(logged: Settings, met: Settings, library: Library, rehearsed: Sequence[Frame] = ()) -> Likeness:
+    """Each holds a failure as the analyzer reads it. `rehearsed` is the traceback, if the run was the user's own."""
     own, other = Failure.of(logged), Failure.of(met)
     rule, condition = library.rules.get(met.get("failure.class")), logged.get("failure.kernel_assert")
     if not is_candidate(logged, met.get("failure.class"), library):
@@ -36,13 +37,15 @@ def likeness_of(logged: Settings, met: Settings, library: Library) -> Likeness:
     likeness = own.likeness(other)
     if rule:
         # Where a message quotes a row, it quotes whichever bad row came first.
-        quotes_a_row = rule.quotes_a_row or rule.experiment.made_up_figures
+        quotes_a_row = (rule.quotes_a_row and rehearsed) or rule.experiment.made_up_figures
         return "another row" if quotes_a_row and likeness == "other figures" else likeness
     # With no rule to say what the message means, it must come from the same place.
     here, there = _deepest(logged), _deepest(met)
     if here and here[:2] != there[:2]:
         return likeness if likeness in ("cpu form", "different", "unspecific", "unstated") else "reworded"
-    is_alike = here and here == there and (own.exception, own.form) == (other.exception, other.form)
+    # A line of a library raises for many callers, and a line of the user's for many rows.
+    is_users = here and here == there and rehearsed and rehearsed[-1].is_users
+    is_alike = is_users and (own.exception, own.form) == (other.exception, other.form)
     return "another row" if is_alike and likeness != "same" else likeness
 
 

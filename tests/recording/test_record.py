@@ -227,3 +227,9 @@ def test_bad_options_start_no_job_and_overwrite_nothing(tmp_path, options, messa
     status, _, errors = ftlog_command("run", *options, "--", "touch", "started", cwd=tmp_path)
     assert (status, message in errors) == (2, True)
     assert (os.listdir(tmp_path), (tmp_path / "case.yaml").read_text()) == (["case.yaml"], "mine")
+
+
+def test_a_projects_module_with_a_librarys_name_runs_as_it_is(tmp_path):
+    (tmp_path / "lightning.py").write_text("if __name__ == '__main__':\n    print('trained')\n")
+    status, out, _ = ftlog_command("run", "--record", "box", "--", sys.executable, "-m", "lightning", cwd=tmp_path)
+    assert (status, out.splitlines()[0]) == (0, "trained")

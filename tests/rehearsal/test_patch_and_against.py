@@ -150,3 +150,12 @@ def test_a_file_that_the_command_reaches_through_another_is_not_overwritten(tmp_
         (tmp_path / each).write_text(text)
     status, _, errors = ftlog_command("rehearse", option, name, "--", "sh", "run.sh", cwd=tmp_path)
     assert (status, "would be overwritten" in errors, (tmp_path / name).read_text()) == (2, True, texts[name])
+
+
+def test_a_librarys_line_that_raises_for_another_name_confirms_nothing(tmp_path):
+    script = "import enum\nKind = enum.Enum('Kind', 'a')\nKind({!r})\n"
+    (tmp_path / "train.py").write_text(script.format("spam"))
+    assert real_run(tmp_path) == 1
+    assert rehearse(tmp_path, "--against", "run.log")["verdict"] == "confirmed"
+    (tmp_path / "train.py").write_text(script.format("eggs"))
+    assert rehearse(tmp_path, "--against", "run.log")["verdict"] == "inconclusive"

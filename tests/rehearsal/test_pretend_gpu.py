@@ -1,5 +1,7 @@
 import sys
 
+import pytest
+
 from ftlog_probe.core import events
 
 TINY = """
@@ -232,3 +234,24 @@ def test_a_rank_that_ends_right_after_a_collective_does_not_abort(probed):
         """
     )
     assert "Exception ignored" not in passed(run).errors
+
+
+@pytest.mark.parametrize(
+    ("device", "loader", "status"),
+    [
+        ("'cuda'", "pin_memory=True", "device.pin-memory"),
+        ("'cuda'", "num_workers=1", "device.fork"),
+        ("rows[0].device", "pin_memory=True, num_workers=1", None),
+    ],
+)
+def test_a_collator_is_refused_only_where_it_surely_uses_the_gpu(probed, device, loader, status):
+    run = probed(
+        f"""
+        import torch
+        model = torch.nn.Linear(3, 1).cuda()
+        collate = lambda rows: torch.zeros(len(rows), 3, device={device})
+        for batch in torch.utils.data.DataLoader([torch.ones(3)] * 4, 2, collate_fn=collate, {loader}):
+            model(batch.cuda()).sum().backward()
+        """
+    )
+    assert (run.result.crash and run.result.crash.finding.class_id) == status, run.errors

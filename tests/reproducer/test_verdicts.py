@@ -216,3 +216,15 @@ def test_no_fix_passes_for_another_failure_of_the_class(reproduced):
     message = "RuntimeError: stack expects each tensor to be equal size, but got [3, 8, 8] at entry 0 and [1, 8, 8] at entry 5"
     result = reproduced({"failure.class": "data.ragged-batch", "failure.message": message})
     assert (result.best.verdict, result.best.fixes, result.is_solved) == ("inconclusive", (), False)
+
+
+def test_a_label_that_the_facts_cannot_hold_confirms_nothing(reproduced):
+    values = {"model.name": "bert-base-uncased", "model.config.num_labels": 3, "data.label_range": [0, 4]}
+    failure = {"failure.class": "index.label", "failure.message": "IndexError: Target 77 is out of bounds."}
+    assert reproduced(values | failure).best.verdict == "plausible"
+
+
+def test_a_tagger_with_untokenized_rows_gets_its_fix(reproduced):
+    values = {"model.task": "token-classification", "data.columns": ["tokens", "labels"]}
+    best = reproduced(values | {"trainer.collator.class": "none", "failure.class": "data.columns-dropped"}).best
+    assert "tokenize-first" in [each.fix.id for each in best.fixes if each.passed]

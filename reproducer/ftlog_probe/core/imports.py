@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib.machinery import PathFinder
 from typing import Any
 
+from ftlog_probe.core import config
 from ftlog_probe.core.calls import hide_frame
 
 _before: dict[str, Callable[[], object]] = {}
@@ -46,7 +47,9 @@ class _Loader:
         return getattr(self._loader, name)
 
     def get_code(self, name: str) -> Any:
-        """For `python -m`, which would run a module without importing it, and so pass its patches by."""
+        """For `python -m`, which would run a library's module without importing it, and so pass its patches by."""
+        if config.IS_REAL or "." not in name:  # a project's own script may have a library's name
+            return self._loader.get_code(name)
         return compile(f"__import__('importlib').import_module({name!r}).main()", "<ftlog_probe, main>", "exec")
 
     def exec_module(self, module: Any) -> None:

@@ -14,6 +14,7 @@ _FRAMEWORKS = (
     *("trl.scripts", "trl.cli", "torch.distributed.run"),
 )
 _seeing: dict[str, bool] = {}
+_guessed: dict[int, Any] = {}
 
 
 class Current:
@@ -72,7 +73,12 @@ def stand_in() -> str:
 def on_gpu(device: Any) -> Any:
     if getattr(device, "type", None) != stand_in():
         return device
-    return type(device)("cuda", max(Current.index, 0))
+    return _guessed.setdefault(index := max(Current.index, 0), type(device)("cuda", index))
+
+
+def is_guessed(device: Any) -> bool:
+    """Whether it was read off a tensor or a model, which in the real run may well be on the host."""
+    return any(device is each for each in _guessed.values())
 
 
 def placed(value: Any) -> Any:

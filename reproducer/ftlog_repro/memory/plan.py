@@ -10,7 +10,7 @@ from ftlog.run.keys import FAULTS
 from ftlog.run.settings import Change, Origin, Settings
 from ftlog_probe.device.meta.sharding.layout import NotModelledError, is_on
 from ftlog_repro.memory.sharded import layout_of
-from ftlog_repro.standin.attempts import TRAINERS
+from ftlog_repro.standin.facts import TRAINERS
 
 EXPANDABLE = "environment.expandable_segments"
 _USUAL_LENGTH, _USUAL_EVAL_EXAMPLES = 512, 500

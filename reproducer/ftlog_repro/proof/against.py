@@ -128,7 +128,7 @@ def _by_memory(logged: Logged, memory: Forecast, library: Library) -> Verdict:
 
 
 def _by_the_crash(logged: Logged, crash: Crash, library: Library) -> Verdict:
-    likeness = likeness_of(logged.settings, crash.settings, library)
+    likeness = likeness_of(logged.settings, crash.settings, library, crash.frames)
     if (name := verdict_on(likeness)) == "confirmed":
         return Verdict(name, "The rehearsal meets the logged failure.")
     reason = "The rehearsal fails in a like way, but with another message or in another place."

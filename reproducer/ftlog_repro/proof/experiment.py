@@ -14,7 +14,8 @@ from ftlog.run.settings import Change, Settings
 from ftlog_repro.proof.fixes import onward, try_fixes
 from ftlog_repro.proof.refutation import doubt, holds
 from ftlog_repro.results import Hypothesis, Verdict
-from ftlog_repro.standin.attempts import TRAINERS, Attempt, Attempts
+from ftlog_repro.standin.attempts import Attempt, Attempts
+from ftlog_repro.standin.facts import TRAINERS
 from ftlog_repro.verdict import likeness_of, verdict_on
 
 REAL_MODEL = "Pass --model with the model's folder, or its hub id and --download."

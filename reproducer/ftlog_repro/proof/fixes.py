@@ -58,4 +58,6 @@ def _changes_something(fix: Fix, failed: Attempt) -> bool:
 
 def _is_further(attempt: Attempt, seen: list[Attempt]) -> bool:
     """A crash that is new. A run that merely learns nothing is the fix's own doing."""
-    return attempt.crashed and all(Failure.of(each.met).likeness(Failure.of(attempt.met)) != "same" for each in seen)
+    met = Failure.of(attempt.met)
+    earlier = (Failure.of(each.met) for each in seen)
+    return attempt.crashed and all(each != met and each.likeness(met) != "same" for each in earlier)

@@ -17,8 +17,8 @@ from ftlog_repro.memory.estimate import NoEstimateError
 from ftlog_repro.memory.forecast import Forecast, forecast
 from ftlog_repro.proof.experiment import unproven
 from ftlog_repro.proof.fixes import try_fixes
-from ftlog_repro.standin.attempts import RUN_SOURCE, TRAINERS, Attempt, Attempts
-from ftlog_repro.standin.facts import installed_versions, version_notes
+from ftlog_repro.standin.attempts import RUN_SOURCE, Attempt, Attempts
+from ftlog_repro.standin.facts import TRAINERS, installed_versions, version_notes
 
 _SFT_LENGTH = 1024
 _BF16_CAPABILITY = 8.0

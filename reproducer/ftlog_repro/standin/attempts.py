@@ -17,7 +17,6 @@ from ftlog_repro.standin.script.source import LABEL_COLUMNS, STEPS, Plan
 from ftlog_repro.standin.worker import Outcome
 
 RUN_SOURCE = "stand-in run"
-TRAINERS = (None, "Trainer", "Seq2SeqTrainer", "SFTTrainer")
 
 
 @dataclass(frozen=True)

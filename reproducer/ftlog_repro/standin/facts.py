@@ -16,6 +16,7 @@ from ftlog_repro.standin.inspection import Inspection
 from ftlog_repro.standin.limits import refuse_absurd_config
 from ftlog_repro.standin.worker import Worker
 
+TRAINERS = (None, "Trainer", "Seq2SeqTrainer", "SFTTrainer")
 _ENCODERS = ("bert", "roberta", "xlm-roberta", "distilbert", "deberta-v2", "electra", "albert")
 _ENCODER_DECODERS = ("t5", "mt5", "bart", "mbart", "marian", "pegasus")
 _DTYPE_KEYS = ("dtype", "torch_dtype")
@@ -64,7 +65,7 @@ class Facts:
 
     def inspect(self, settings: Settings, is_small: bool) -> Inspection:
         """Of settings that are complete."""
-        trainer = settings.get("trainer.class") or "Trainer"
+        trainer = next((name for name in TRAINERS if name and name == settings.get("trainer.class")), "Trainer")
         is_seq2seq = trainer == "Seq2SeqTrainer" or settings.get("trainer.args_class") == "Seq2SeqTrainingArguments"
         arguments = "SFTConfig" if trainer == "SFTTrainer" else f"{'Seq2Seq' if is_seq2seq else ''}TrainingArguments"
         question = {

@@ -22,6 +22,7 @@ _LIMITS = {
     rf"{_CONFIG}(?:labels|classes)": 5_000_000,
     rf"{_CONFIG}vocab_sizes?|model\.(?:resize_token_embeddings|adapter_extra_rows)|tokenizer\.length": 10_000_000,
     r"data\.eval_examples": 10_000_000,
+    r"data\.label_range": 10**18,
     r".*(?:length|_len|positions?|position_embeddings|n_ctx|block_size|chunk_size|longest_row|multiple_of)": 100_000_000,
     rf"{_CONFIG}(?:sizes?|dims?|d_[a-z]+|embe?d|inner|width|channels|rank|buckets|kernel)": 500_000,
     rf"{_CONFIG}(?:size|dim|vocab|experts?|num|n)_\w+|{_CONFIG}\w+(?:dim|dimension)": 100_000_000,
@@ -44,7 +45,7 @@ def refuse_absurd_config(config: Mapping[str, Any], source: str) -> None:
 def _refuse(name: str, values: Any, source: str) -> None:
     for key, value in _numbers(name, values):
         limit = next((most for pattern, most in _LIMITS.items() if re.fullmatch(pattern, key)), None)
-        if limit and value > limit:
+        if limit and not abs(value) <= limit:
             raise InputError(f"{key} is {value:,} ({source}), over the limit of {limit:,}; correct that value")
 
 
@@ -57,5 +58,5 @@ def _numbers(name: str, values: Any) -> Iterator[tuple[str, float]]:
             left += [(f"{key}.{inner}", item) for inner, item in value.items()]
         elif isinstance(value, list | tuple):
             left += [(key, item) for item in value]
-        elif isinstance(value, int | float) and value > lowest:
+        elif isinstance(value, int | float) and not abs(value) <= lowest:  # NaN too
             yield key, value

@@ -13,7 +13,7 @@ from ftlog_probe.adapters.torch import adapter
 from ftlog_probe.core.calls import answer, pass_on, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
 from ftlog_probe.device import placement
-from ftlog_probe.device.view import Current, on_cpu, on_gpu, placed, sees_gpu, stand_in
+from ftlog_probe.device.view import Current, is_guessed, on_cpu, on_gpu, placed, sees_gpu, stand_in
 
 _LIKE = ("empty", "zeros", "ones", "full", "rand", "randn", "randint")
 _FACTORIES = (
@@ -42,8 +42,8 @@ def _factory(original: Any, follows_default: bool = False) -> Any:
             kwargs["device"] = sent(device)
         kwargs.pop("pin_memory", None)
         made = pass_on(original, *args, **kwargs)
-        is_new = not (args and made is args[0])
-        if is_new and (follows_default and Current.is_default if device is None else kwargs["device"] is not device):
+        is_on_gpu = follows_default and Current.is_default if device is None else kwargs["device"] is not device
+        if is_on_gpu and not is_guessed(device) and not (args and made is args[0]):
             placement.note_made_on_gpu(made)
         return made
 

@@ -142,7 +142,7 @@ def _end_early(module: Any) -> None:
     def _(original: Any, trainer: Any, /, *args: Any, **kwargs: Any) -> None:
         run.has_trainer = True
         original(trainer, *args, **kwargs)
-        placement.Known.has_started_cuda = True  # it has moved the model
+        placement.Known.has_started_cuda |= not getattr(trainer.args, "use_cpu", False)  # it has moved the model
 
     @wrap(module.Trainer, "train")
     def _(original: Any, trainer: Any, /, *args: Any, **kwargs: Any) -> Any:

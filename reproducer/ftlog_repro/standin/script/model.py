@@ -25,7 +25,9 @@ def tokenizer_lines(plan: Plan) -> Iterator[str]:
         yield from _made_up_tokenizer(plan, 32, {"eos": 31, "pad": 31}) if plan.is_sft else ()
         return
     if source := plan.get("tokenizer.folder"):
-        yield call("tokenizer = AutoTokenizer.from_pretrained", source, keywords={"trust_remote_code": False})
+        yield call(
+            "tokenizer = AutoTokenizer.from_pretrained", Code(repr(str(source))), keywords={"trust_remote_code": False}
+        )
     else:
         yield from _made_up_tokenizer(plan, _length(plan), _special_tokens(plan))
     for name, value in plan.allowed("tokenizer", ("model_max_length", "padding_side")).items():
@@ -126,7 +128,7 @@ def _loading(plan: Plan) -> Iterator[str]:
     if dtype == "auto":
         dtype = plan.get("model.config.dtype") or plan.get("model.config.torch_dtype")
     dtype_key = "torch_dtype" if is_older(plan.get("installed.transformers"), "4.56") else "dtype"
-    options: dict[str, Any] = {dtype_key: _DTYPES.get(dtype, _DTYPES["float32"])}
+    options: dict[str, Any] = {dtype_key: _DTYPES.get(str(dtype), _DTYPES["float32"])}
     # At full size the plan has checked the attention. A small run needs no kernel of a package.
     if (attention := plan.get("model.attention")) == "eager" or (attention and plan.is_full_size):
         options["attn_implementation"] = attention

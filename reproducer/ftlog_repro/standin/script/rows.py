@@ -41,7 +41,7 @@ def dataset_lines(plan: Plan) -> Iterator[str]:
     yield from _encoding(plan, lengths[0]) if is_tokenized else ["columns = {}"]
     others = {name: _other_column(name) for name in names or () if not (is_tokenized and name in _TOKENIZED)}
     for name, code in (others | ({label: _labels(plan, len(lengths))} if label else {})).items():
-        code = code if is_tokenized else code.replace(_EACH_ROW, "for row in [[0]] * len(texts)")
+        code = code if is_tokenized else code.replace("columns['input_ids']", "[[0]] * len(texts)")
         yield f"columns[{literal(name)}] = {code}" if name == label else f"columns.setdefault({literal(name)}, {code})"
     yield "dataset = Dataset.from_dict(columns)"
     if plan.get("data.train_examples") == 0:

@@ -162,7 +162,8 @@ def _trainer(plan: Plan) -> Iterator[str]:
             "tokenizer"
         )
     if plan.is_sft:
-        passed["peft_config"] = plan.get("trainer.peft_config") and has_lora(plan) and "lora"
+        is_new = has_lora(plan) and not plan.get("model.adapter_extra_rows")
+        passed["peft_config"] = plan.get("trainer.peft_config") and is_new and "lora"
         passed["formatting_func"] = (
             plan.get("trainer.formatting_func") and "lambda row: ' '.join(map(str, row.values()))"
         )
