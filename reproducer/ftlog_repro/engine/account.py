@@ -161,6 +161,11 @@ def _problem(extreme: events.Extreme, settings: Settings) -> str:
     return ""
 
 
+def why_it_gave_up(journal: ProbeFolder) -> str:
+    """As a clause, to follow "since"."""
+    return next(((each.reason[0].lower() + each.reason[1:]).rstrip(".") for each in journal.of(events.GaveUp)), "")
+
+
 def waiting_ranks(journal: ProbeFolder) -> list[events.Waiting]:
     """Where each rank stands, if all of them have long been idle in a collective."""
     last = {event.rank: event for event in journal.of(events.Waiting)}

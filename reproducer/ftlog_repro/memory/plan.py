@@ -11,6 +11,7 @@ from ftlog.run.settings import Change, Origin, Settings
 from ftlog_probe.device.meta.sharding.layout import NotModelledError, is_on
 from ftlog_repro.memory.sharded import layout_of
 from ftlog_repro.standin.facts import TRAINERS
+from ftlog_repro.standin.script.source import is_quantized
 
 EXPANDABLE = "environment.expandable_segments"
 _USUAL_LENGTH, _USUAL_EVAL_EXAMPLES = 512, 500
@@ -115,10 +116,6 @@ def logged_sizes(settings: Settings) -> tuple[Size | None, Size | None]:
 
 def has_experts(settings: Settings) -> bool:
     return any("experts" in key for key in settings.section("model.config"))
-
-
-def is_quantized(settings: Settings) -> bool:
-    return bool(settings.get("quantization.load_in_4bit") or settings.get("quantization.load_in_8bit"))
 
 
 def is_checkpointed(settings: Settings) -> bool:

@@ -13,7 +13,7 @@ from ftlog_probe.core import events
 from ftlog_probe.core.config import Config
 from ftlog_probe.device.meta.sharding.layout import Layout, NotModelledError
 from ftlog_repro.engine import rehearsal
-from ftlog_repro.engine.account import with_releases
+from ftlog_repro.engine.account import why_it_gave_up, with_releases
 from ftlog_repro.engine.launch import Terms
 from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.memory import plan
@@ -130,8 +130,8 @@ def _with_engines(config: Config, small: Rehearsal, skipped: Container[str]) -> 
 
 
 def _why_not(journal: ProbeFolder, stopped: str, output: bytes) -> str:
-    if reasons := [event.reason for event in journal.of(events.GaveUp)]:
-        return (reasons[0][0].lower() + reasons[0][1:]).rstrip(".")
+    if reason := why_it_gave_up(journal):
+        return reason
     errors = re.findall(
         r"(?m)^(?:\[rank\d+\]: )?([\w.]*(?:Error|Exception)\b.{0,200})", output.decode(errors="replace")
     )

@@ -25,6 +25,7 @@ from ftlog.sources.probe.folder import ProbeFolder
 from ftlog_probe.core import events
 from ftlog_probe.core.config import Config
 from ftlog_probe.core.fork_server import Request
+from ftlog_repro.engine.account import why_it_gave_up
 from ftlog_repro.engine.crash import is_own_fault, without_own_frames
 from ftlog_repro.engine.fork_server import ForkServer
 from ftlog_repro.engine.launch import Launched, time_limit
@@ -115,8 +116,8 @@ class Worker(ExitStack):
         )
 
     def _why_stopped(self, launched: Launched, journal: ProbeFolder) -> str:
-        for event in journal.of(events.GaveUp):
-            return (event.reason[0].lower() + event.reason[1:]).rstrip(".")
+        if reason := why_it_gave_up(journal):
+            return reason
         if launched.status and _OUT_OF_MEMORY.search(launched.output):
             return f"it passed the memory limit of {format_size(self._memory)}, which --memory-limit raises"
         if launched.status < 0 and not launched.stopped:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ftlog.base.versions import is_older
 from ftlog_repro.standin.inspection import AUTO_CLASSES, TOKEN_NAMES
-from ftlog_repro.standin.script.source import Code, Plan, call, is_name, literal
+from ftlog_repro.standin.script.source import Code, Plan, call, is_name, is_quantized, literal
 
 _DTYPES = {name: Code(f"torch.{name}") for name in ("float32", "float16", "bfloat16")}
 _QUANTIZATION_KEYS = (
@@ -133,8 +133,7 @@ def _loading(plan: Plan) -> Iterator[str]:
     if (attention := plan.get("model.attention")) == "eager" or (attention and plan.is_full_size):
         options["attn_implementation"] = attention
     built = call(f"model = {auto}.from_config", Code("config"), keywords=options)
-    bits = plan.allowed("quantization", _QUANTIZATION_KEYS)
-    if not (bits.get("load_in_4bit") or bits.get("load_in_8bit")):
+    if not is_quantized(plan.settings):
         device = "meta" if plan.get("model.empty_weights") else "cuda" if plan.is_full_size else None
         yield f"with torch.device('{device}'):\n    {built}" if device else built
         return
@@ -143,7 +142,7 @@ def _loading(plan: Plan) -> Iterator[str]:
     if old := [name for name in plan.refused("model.call", ()) if name.startswith("load_in_")]:
         options[old[0]] = True
     else:
-        yield call("bits = BitsAndBytesConfig", keywords=bits)
+        yield call("bits = BitsAndBytesConfig", keywords=plan.allowed("quantization", _QUANTIZATION_KEYS))
         options["quantization_config"] = Code("bits")
     options["device_map"] = {"": "cpu", (plan.found.roots or [""])[0]: 0} if plan.get("model.offloaded") else "auto"
     yield call(f"model = {auto}.from_pretrained", _SCRATCH, keywords=options)

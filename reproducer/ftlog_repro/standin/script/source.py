@@ -76,6 +76,10 @@ def accumulation(settings: Settings) -> int:
     return min(int(settings.get("training.gradient_accumulation_steps") or 1), 2)
 
 
+def is_quantized(settings: Settings) -> bool:
+    return bool(settings.get("quantization.load_in_4bit") or settings.get("quantization.load_in_8bit"))
+
+
 def is_name(text: str) -> bool:
     return text.isascii() and text.isidentifier() and not keyword.iskeyword(text) and not text.startswith("_")
 

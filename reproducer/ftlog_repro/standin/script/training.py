@@ -7,7 +7,7 @@ from ftlog.base.versions import is_older
 from ftlog.diagnosis.rules.library import built_in
 from ftlog_repro.standin.script.model import checkpointing_options, has_lora
 from ftlog_repro.standin.script.rows import has_collator
-from ftlog_repro.standin.script.source import STEPS, Code, Plan, call
+from ftlog_repro.standin.script.source import STEPS, Code, Plan, call, is_quantized
 
 NOTHING_LEARNT = 4  # the script's exit status
 # Nothing here names a path, a hub, a reporter or code.
@@ -71,8 +71,7 @@ def _optimizer(plan: Plan) -> str:
 
 def _before_a_loop(plan: Plan) -> Iterator[str]:
     yield "device = 'cuda' if torch.cuda.is_available() else 'cpu'"
-    is_placed = plan.get("quantization.load_in_4bit") or plan.get("quantization.load_in_8bit")
-    yield "model.train()" if is_placed else "model.to(device).train()"
+    yield "model.train()" if is_quantized(plan.settings) else "model.to(device).train()"
     if plan.is_full_size and not plan.get("optimizer.class") and plan.get("training.optim") != "adamw_torch":
         yield call("arguments = TrainingArguments", Code("scratch.name"), keywords=plan.allowed("training", ("optim",)))
         yield "kind, options = Trainer.get_optimizer_cls_and_kwargs(arguments)"
