@@ -198,14 +198,19 @@ def test_the_probe_of_another_install_does_not_hide_the_jobs_sitecustomize(run, 
     assert (job.out.split()[0], job.errors) == ("own", "")
 
 
-def test_an_interpreter_without_ftlog_is_seen_and_keeps_its_own_sitecustomize(tmp_path):
+@pytest.mark.parametrize("name", ["peft", "deepspeed"])
+def test_an_interpreter_without_ftlog_is_seen_and_keeps_its_own_sitecustomize(tmp_path, name):
     venv.create(tmp_path / "bare", symlinks=True)
     site = next(tmp_path.glob("bare/lib/*/site-packages"))
     (site / "sitecustomize.py").write_text("MARK = 'own'")
-    (site / "peft.py").write_text("__version__ = '0.1'")
-    command = [tmp_path / "bare/bin/python", "-c", "import peft, sitecustomize; print(sitecustomize.MARK)"]
+    (site / f"{name}.py").write_text("__version__ = '0.1'")
+    command = [tmp_path / "bare/bin/python", "-c", f"import {name}, sitecustomize; print(sitecustomize.MARK)"]
     status, out, _ = ftlog_command("run", "--record", "box", "--", *command, cwd=tmp_path)
-    assert (status, out.split()[0], load_case(tmp_path / "box/case.yaml").get("environment.peft")) == (0, "own", "0.1")
+    assert (status, out.split()[0], load_case(tmp_path / "box/case.yaml").get(f"environment.{name}")) == (
+        0,
+        "own",
+        "0.1",
+    )
 
 
 def test_a_job_that_the_probe_cannot_reach_is_said_to_be_one(tmp_path):

@@ -32,11 +32,11 @@ class Patch:
 
 @dataclass
 class Adapter:
-    """`oldest` and `newest` are series, such as 4.40."""
+    """`oldest` and `newest` are series, such as 4.40. An adapter with no patches needs neither."""
 
     package: str
-    oldest: str
-    newest: str
+    oldest: str = ""
+    newest: str = ""
     patches: list[Patch] = field(default_factory=list)
 
     def __post_init__(self) -> None:
