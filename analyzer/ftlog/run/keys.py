@@ -243,6 +243,7 @@ FOUND = {
     "model.has_head": Key(_FLAG, "The checkpoint has a classifier of its own"),
     "tokenizer.folder": Key(_TEXT, "Where the real tokenizer is"),
     "tokenizer.eos_token_id": Key(_INDEX, "As published"),
+    "gpu.room": Key(_COUNT, "The bytes that the CUDA context leaves for tensors"),
     **{f"seen.{name}": Key(kind, "") for kind, names in _SEEN for name in names.split()},
     "seen.required_by_others": Key(_NAMES, "What installed packages outside the index require of those in it"),
     **{f"installed.{library}": Key(_VERSION, "") for library in _LIBRARIES},

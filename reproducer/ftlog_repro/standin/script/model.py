@@ -36,7 +36,7 @@ def tokenizer_lines(plan: Plan) -> Iterator[str]:
     if uses_chat and plan.get("tokenizer.chat_template", not source):
         yield f"tokenizer.chat_template = tokenizer.chat_template or {literal(_CHAT_TEMPLATE)}"
     if added := plan.get("tokenizer.added_tokens"):
-        yield call("tokenizer.add_tokens", added)
+        yield f"tokenizer.add_tokens({literal(added)})"
     pad = plan.get("tokenizer.pad_token", "unknown")
     if pad == "unknown":  # what is not known is taken to be healthy
         yield "tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token or tokenizer.unk_token"
@@ -167,7 +167,7 @@ def _checkpointing(plan: Plan) -> Iterator[str]:
         yield call("model = prepare_model_for_kbit_training", Code("model"), keywords=own)
     by_hand = plan.get("loop") == "manual" and plan.get("training.gradient_checkpointing")
     if by_hand or plan.get("model.gradient_checkpointing"):
-        yield call("model.gradient_checkpointing_enable", keywords=options)
+        yield f"model.gradient_checkpointing_enable({literal(stated) if stated else ''})"
     if plan.get("model.enable_input_require_grads"):
         yield "model.enable_input_require_grads()"
 
