@@ -45,7 +45,7 @@ def doubt(rule: Rule, settings: Settings) -> str:
 
 
 def own_code(settings: Settings) -> list[str]:
-    """What of the user's run a rebuilt one only stands in for."""
+    """What of the user's run the stand-in lacks."""
     parts = [name for key, name in _OWN_CODE.items() if settings.get(key) or key in settings.unresolved]
     parts += ["your own loop"] if settings.get("loop") == "manual" else []
     parts += ["your own collator"] if settings.get("trainer.collator.class") == "custom" else []
