@@ -1,5 +1,7 @@
 """For each class with an experiment: the fault is reproduced, its fix passes, and a fixed case is not confirmed."""
 
+from importlib import metadata
+
 import pytest
 
 from ftlog.diagnosis.rules.library import built_in
@@ -133,6 +135,8 @@ LOGGED = {
     "autograd.backward-twice": "RuntimeError: Trying to backward through the graph a second time",
     "autograd.checkpoint-recompute": "CheckpointError: torch.utils.checkpoint: Recomputed values for the following tensors have different metadata",
 }  # fmt: skip
+if metadata.version("transformers").startswith("4."):
+    LOGGED["tokenize-targets"] = "ValueError: You have to specify either decoder_input_ids or decoder_inputs_embeds"
 
 
 @pytest.mark.parametrize(

@@ -97,8 +97,8 @@ VERDICTS = {
     ],
 }
 EXPECTED = {name: verdict for verdict, names in VERDICTS.items() for name in names}
-if metadata.version("transformers").startswith("4."):  # which words these otherwise than their logs do, or takes them
-    EXPECTED |= {"trainer/max-steps": "plausible"}
+if metadata.version("transformers").startswith("4."):  # which words these otherwise than their logs do
+    EXPECTED |= dict.fromkeys(("trainer/max-steps", "trainer/strategy-mismatch"), "plausible")
 
 
 def name_of(script):
