@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from ftlog.base.versions import series
 from ftlog.diagnosis.analysis import diagnose
 from ftlog.diagnosis.findings import Finding
+from ftlog.run.batches import LABEL_COLUMNS
 from ftlog.run.failure import FAILURE_KEYS
 from ftlog.run.keys import FAULTS
 from ftlog.run.settings import Change, Settings
@@ -13,7 +14,7 @@ from ftlog.sources.log.transcript import read_transcript
 from ftlog_probe.core.config import Config
 from ftlog_repro.standin import script
 from ftlog_repro.standin.facts import Facts, slow_modules
-from ftlog_repro.standin.script.source import LABEL_COLUMNS, STEPS, Plan
+from ftlog_repro.standin.script.source import STEPS, Plan
 from ftlog_repro.standin.worker import Outcome
 
 RUN_SOURCE = "stand-in run"

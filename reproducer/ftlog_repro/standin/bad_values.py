@@ -5,7 +5,8 @@ from typing import Any
 
 import torch
 
-IGNORED_LABEL = -100
+from ftlog.run.batches import IGNORED_LABEL
+
 Inputs = dict[str, Any]
 
 

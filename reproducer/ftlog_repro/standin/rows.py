@@ -11,9 +11,9 @@ from pyarrow import ArrowInvalid
 from transformers import AutoTokenizer
 
 from ftlog.run import models
+from ftlog.run.batches import IGNORED_LABEL, LABEL_COLUMNS
 from ftlog.run.settings import Change, Settings
-from ftlog_repro.standin.bad_values import IGNORED_LABEL
-from ftlog_repro.standin.script.source import LABEL_COLUMNS, LANGUAGE_TASKS
+from ftlog_repro.standin.script.source import LANGUAGE_TASKS
 from ftlog_repro.standin.tables import Row, read_rows
 
 _NAMED_ROWS = 10

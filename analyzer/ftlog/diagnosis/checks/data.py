@@ -4,8 +4,8 @@ import re
 
 from ftlog.diagnosis.checks.numerics import never_any_loss
 from ftlog.diagnosis.scene import Observation, Scene
+from ftlog.run.batches import LABEL_COLUMNS
 
-_LABEL_COLUMNS = ("labels", "label", "label_ids")
 _ADD_NO_LABELS = ("none", "DataCollatorWithPadding", "DefaultDataCollator")
 _BATCH_SIZES = re.compile(r"input batch_size \((\d{1,12})\) to match target batch_size \((\d{1,12})\)")
 
@@ -14,7 +14,7 @@ def no_labels(scene: Scene) -> Observation | None:
     """Neither the dataset nor the collator gives the plain Trainer any labels."""
     settings = scene.settings
     columns = settings.get("data.columns")
-    if not columns or any(name in columns for name in _LABEL_COLUMNS) or settings.get("trainer.class") != "Trainer":
+    if not columns or any(name in columns for name in LABEL_COLUMNS) or settings.get("trainer.class") != "Trainer":
         return None
     own_loss = "compute_loss" in settings.get("trainer.overrides", ()) or settings.get("trainer.compute_loss_func")
     # A classification set brings its label column along; plain text does not.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from ftlog.run.batches import IGNORED_LABEL, LABEL_COLUMNS, PADDING_COLLATORS
 from ftlog.sources.script.frames import Frame, columns_of
 from ftlog.sources.script.labels import Labels
 from ftlog.sources.script.parts import Parts, is_tokenizer
@@ -9,9 +10,6 @@ from ftlog.sources.script.reading import Reading
 from ftlog.sources.script.trainer import keys_read_by
 from ftlog.sources.script.values import UNRESOLVED, Call, Const, Items, Member, Record, Store, Value, plain
 
-LABEL_COLUMNS = ("labels", "label", "label_ids")
-IGNORED_LABEL = -100
-_PADDING_COLLATORS = ("DataCollatorWithPadding", "DataCollatorForSeq2Seq", "DataCollatorForTokenClassification")
 _ENCODED_COLUMNS = ("input_ids", "attention_mask", "token_type_ids")
 _SMALLEST_BLOCK = 16
 _KEEPS_COLUMNS = (
@@ -128,7 +126,7 @@ def _loader_collator(parts: Parts) -> str | None:
     collator = parts.loaders[0].argument(None, "collate_fn")
     if collator is None or getattr(collator, "name", "").endswith("default_data_collator"):
         return "DefaultDataCollator"
-    return collator.name if isinstance(collator, Call) and collator.name in _PADDING_COLLATORS else None
+    return collator.name if isinstance(collator, Call) and collator.name in PADDING_COLLATORS else None
 
 
 def _stacked_table(parts: Parts) -> _Table | None:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ftlog.run.batches import LABEL_COLUMNS, PADDING_COLLATORS
 from ftlog_repro.standin.script.model import word
-from ftlog_repro.standin.script.source import LABEL_COLUMNS, LANGUAGE_TASKS, STEPS, Code, Plan, call, literal
+from ftlog_repro.standin.script.source import LANGUAGE_TASKS, STEPS, Code, Plan, call, literal
 
 # Stands for the first value that a table cannot take, whatever its size turns out to be.
 _PAST_LIMIT = "past-limit"
 _SHORT = 24
 # A model without a position table has no limit to pass; this is longer than most fine-tuning rows.
 _LONG = 2048
-_PADDING_COLLATORS = ("DataCollatorWithPadding", "DataCollatorForSeq2Seq", "DataCollatorForTokenClassification")
 _TOKENIZED = ("input_ids", "attention_mask")
 _EACH_ROW = "for row in columns['input_ids']"
 _CHATS = "[[{'role': 'user', 'content': text}, {'role': 'assistant', 'content': text.split()[-1]}] for text in texts]"
@@ -173,7 +173,7 @@ def _collator(plan: Plan, label: str | None, is_tokenized: bool) -> Iterator[str
         # With the usual share, a short row often has nothing masked.
         masks = plan.get("trainer.collator.mlm", plan.task == "masked-lm")
         yield call(f"collator = {name}", tokenizer, keywords={"mlm_probability": 0.9} if masks else {"mlm": False})
-    elif name in _PADDING_COLLATORS:
+    elif name in PADDING_COLLATORS:
         options = plan.allowed("trainer.collator", ("padding", "max_length", "label_pad_token_id"))
         yield call(f"collator = {name}", tokenizer, keywords=options)
     elif has_collator(plan):

@@ -13,7 +13,6 @@ from ftlog_repro.standin.inspection import Inspection
 
 STEPS = 2
 LANGUAGE_TASKS = ("causal-lm", "masked-lm", "seq2seq")
-LABEL_COLUMNS = ("labels", "label", "label_ids")
 _WIDTH = 116
 _MODULES = ("copy", "itertools", "math", "tempfile", "torch")
 _IMPORTED = {
