@@ -1,4 +1,4 @@
-"""Writes a short training script from the settings. It imports nothing of ftlog, and runs as it is on a real GPU."""
+"""Writes a short training script from the settings. It imports nothing of ftlog, and has never run on a real GPU."""
 
 from collections.abc import Iterator
 
