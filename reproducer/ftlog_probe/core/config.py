@@ -37,7 +37,7 @@ class Config:
     gpu_count: int = 1
     imitated_releases: Mapping[str, str] = field(default_factory=dict)
     download: bool = False
-    sweep_seconds: float = 20
+    sweep_seconds: float | None = None  # for a sample of each set of rows; None is all rows
     whole_evaluation: bool = False
     lists_sources: bool = False
     points: Sequence[Mapping[str, str]] = ()

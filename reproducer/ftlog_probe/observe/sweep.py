@@ -49,7 +49,7 @@ class Sweep:
         start = shown = time.monotonic()
         total, is_whole = length_of(self._loader.dataset), False
         with stage("data"):
-            while time.monotonic() - start < config.get().sweep_seconds:
+            while (limit := config.get().sweep_seconds) is None or time.monotonic() - start < limit:
                 try:
                     batch = pass_on(next, batches)
                 except StopIteration:

@@ -40,11 +40,11 @@ def batches(original: Any, loader: Any) -> Iterator[Any]:
 
 def _find_largest(batches: Iterator[tuple[Any, Any]]) -> tuple[Any, Any, int | None]:
     """Its rows, the batch, and how many there are if all were seen."""
-    deadline, best, most, count = time.monotonic() + config.get().sweep_seconds, (None, None), -1, 0
+    start, limit, best, most, count = time.monotonic(), config.get().sweep_seconds, (None, None), -1, 0
     for count, (rows, batch) in enumerate(batches, 1):  # noqa: B007
         if (size := _elements(batch)) > most:
             best, most = (rows, batch), size
-        if time.monotonic() > deadline:
+        if limit is not None and time.monotonic() - start > limit:
             break
     is_whole = next(batches, None) is None
     result.batch = result.batch or max(_shapes(best[1]), key=lambda each: each.numel(), default=())
