@@ -42,6 +42,15 @@ def _watch_merging(module: Any) -> None:
     watched: set[type] = set()
 
 
+@adapter.patch("peft.peft_model", Mode.MINIATURE)
+def _watch_prompts(module: Any) -> None:
+    @wrap(module.PeftModel, "get_prompt_embedding_to_save")
+    def _(original: Any, model: Any, adapter_name: str) -> Any:
+        """Prompt learning saves what its encoder puts out, which is all that the model needs of it."""
+        saves.covered.update(map(id, model.prompt_encoder[adapter_name].parameters()))
+        return original(model, adapter_name)
+
+
 @adapter.patch("peft.tuners.tuners_utils", Mode.MINIATURE)
 def _mark_the_stage(module: Any) -> None:
     as_stage(module.BaseTuner, "inject_adapter", "load")

@@ -1,6 +1,5 @@
 """Starts the probe. This folder is on a job's PYTHONPATH, for the sake of `sitecustomize`."""
 
-import atexit
 import os
 import sys
 from importlib import import_module
@@ -26,7 +25,7 @@ def _install_for_a_rehearsal() -> None:
     for name in ("core.renames", "observe.sources", "observe.points"):
         import_module(f"ftlog_probe.{name}")
     import_module("ftlog_probe.adapters.trackers").install()
-    atexit.register(import_module("ftlog_probe.observe.raised").emit_the_last)
+    import_module("ftlog_probe.observe.endings").install()
     import_module("ftlog_probe.device.ranks").switch_off_sharding()
     if config.get().fork_server == sys.argv and "FTLOG_FORKED" not in os.environ:
         os.environ["FTLOG_FORKED"] = "1"  # the script's own children start as usual

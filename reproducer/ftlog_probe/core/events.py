@@ -190,6 +190,29 @@ class Raised(Event):
 
 
 @dataclass
+class Crashed(Event):
+    """The process dies of an exception, whose class and its bases are the `kinds`, or with no kinds of a signal.
+
+    `reads_sizes` says that the user's code in the traceback names a size of the config that was shrunk.
+    `classes` is how many the loss has that raised it.
+    """
+
+    traceback: str
+    kinds: Sequence[str] = ()
+    message: str = ""
+    backwards: int = 0
+    reads_sizes: bool = False
+    classes: int | None = None
+
+
+@dataclass
+class Exited(Event):
+    """A process that ends without one was killed. `status` is 0 also where it could not be seen."""
+
+    status: int
+
+
+@dataclass
 class Passed(Event):
     point: int
 

@@ -10,6 +10,7 @@ from ftlog_probe.core import config, events
 from ftlog_probe.core.frames import users_line
 
 JOURNAL = "journal.jsonl"
+FATAL = "fatal.log"  # where Python stood when a signal such as SIGSEGV killed it
 MIRROR = "FTLOG_MIRROR"  # what stands before the user's own paths, where the job works in a mirror of them
 # A real job's further files: how their names end, and the key of its notes within a batch.
 BATCH, MEMORY, STANDING, ABOUT = ".safetensors", ".memory", ".standing", "ftlog"

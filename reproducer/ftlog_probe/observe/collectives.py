@@ -3,6 +3,8 @@
 import sys
 import threading
 import time
+from contextlib import suppress
+from pathlib import Path
 from types import FrameType
 
 from ftlog_probe.core import events, journal
@@ -17,6 +19,23 @@ def start_watching(ranks: int) -> None:
     journal.observed({"gpu.count": ranks})
     if ranks > 1:
         threading.Thread(target=_keep_watch, args=(threading.get_ident(), ranks), daemon=True).start()
+
+
+def wait_for_gloo() -> None:
+    """Until its threads have been asleep for a while. On a loaded machine one may wait long for its turn."""
+    quiet, deadline = 0, time.monotonic() + _PATIENCE_SECONDS
+    while quiet < 10 and time.monotonic() < deadline:
+        time.sleep(0.02)
+        quiet = 0 if _is_gloo_running() else quiet + 1
+
+
+def _is_gloo_running() -> bool:
+    for task in Path("/proc/self/task").glob("*/stat"):
+        with suppress(OSError):
+            name, _, rest = task.read_text().rpartition(") ")
+            if "gloo" in name and not rest.startswith("S"):
+                return True
+    return False
 
 
 def _keep_watch(thread: int, ranks: int) -> None:

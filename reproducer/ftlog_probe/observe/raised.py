@@ -1,16 +1,18 @@
-"""The values at the user's last line, when an exception ends the job."""
+"""What an exception that ends a process shows: its traceback, and the values at the user's last line."""
 
 import linecache
 import re
 import reprlib
-import sys
 import textwrap
 import traceback
 from contextlib import suppress
+from types import FrameType
 from typing import Any
 
 from ftlog_probe.core import events, journal
 from ftlog_probe.core.frames import is_users
+from ftlog_probe.observe.state import run
+from ftlog_probe.shrink import configs
 
 _MOST_NAMES, _LONGEST = 6, 240
 
@@ -43,7 +45,20 @@ def emit_values(error: BaseException) -> None:
         journal.emit(events.Raised(line, frame.f_code.co_name, dict(values)))
 
 
-def emit_the_last() -> None:
-    # Python keeps it here whichever excepthook the job has installed.
-    if error := getattr(sys, "last_value", None):
-        emit_values(error)
+def crash_of(error: Exception) -> events.Crashed:
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    sizes = {name for frame in frames if is_users(frame.f_code.co_filename) for name in frame.f_code.co_names}
+    return events.Crashed(
+        "".join(traceback.format_exception(error)),
+        [kind.__name__ for kind in type(error).__mro__],
+        str(error),
+        run.backwards,
+        reads_sizes=not configs.shrunk_names.isdisjoint(sizes),
+        classes=next(filter(None, map(_classes_in, reversed(frames))), None),
+    )
+
+
+def _classes_in(frame: FrameType) -> int | None:
+    is_loss = frame.f_code.co_name in ("cross_entropy", "nll_loss") and frame.f_globals["__name__"].startswith("torch.")
+    shape = getattr(frame.f_locals.get("input"), "shape", ()) if is_loss else ()
+    return int(shape[min(1, len(shape) - 1)]) if shape else None

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import groupby, pairwise
+from itertools import compress, count, groupby, pairwise
 from typing import Any, NamedTuple
 
 from ftlog_probe.observe.model import added_ids
@@ -19,7 +19,7 @@ class Row(NamedTuple):
     labels: list[int] | None
 
 
-def rows_of(batch: Any, is_aligned: bool) -> Iterator[Row]:
+def rows_of(batch: Any, is_aligned: bool, words: "Vocabulary") -> Iterator[Row]:
     """`is_aligned` says that there is a label for each input token, as in a causal model."""
     if not isinstance(batch, Mapping):
         return
@@ -29,16 +29,39 @@ def rows_of(batch: Any, is_aligned: bool) -> Iterator[Row]:
     )
     for index, row in enumerate(ids or ()):
         own = labels[index] if labels and len(labels) == len(ids or ()) else None
-        has_mask = masks and len(masks[index]) == len(row)
-        kept = [place for place, flag in enumerate(masks[index]) if flag] if masks and has_mask else range(len(row))
-        if is_aligned and own and len(own) != len(row):
+        if not row or (is_aligned and own and len(own) != len(row)):
             continue
-        # Packed rows lie end to end, and each begins at position 0.
-        is_packed = positions and not masks and len(positions) == len(ids or ())
-        starts = [place for place, at in enumerate(positions[index]) if at == 0] if positions and is_packed else []
-        for start, end in pairwise([0, *starts[1:], len(kept)]):
-            places = kept[start:end]
-            yield Row([row[at] for at in places], [own[at] for at in places] if own and is_aligned else own)
+        aligned = own if own and is_aligned else [IGNORED] * len(row)
+        if masks and len(masks[index]) == len(row):
+            edges = _attended(row, aligned, masks[index], words.pad)
+        elif positions and len(positions) == len(ids or ()):  # packed rows lie end to end, each from position 0
+            edges = [0, *[place for place, at in enumerate(positions[index]) if at == 0][1:], len(row)]
+        else:
+            edges = _unpadded(row, aligned, words)
+        for start, end in pairwise(edges):
+            yield Row(row[start:end], own[start:end] if own and is_aligned else own)
+
+
+def _attended(ids: list[int], labels: list[int], mask: list[int], pad: int | None) -> list[int]:
+    """Where the row begins and ends. The loss takes no notice of the mask, so labels beyond it count too."""
+    start = next(compress(count(), mask), 0)
+    end = len(mask) - next(compress(count(), reversed(mask)), len(mask))
+    while end < len(ids) and labels[end] != IGNORED:
+        end += 1
+        if ids[end - 1] == pad:  # which may be the end token; more of it is padding that is learnt
+            break
+    return [start, end]
+
+
+def _unpadded(ids: list[int], labels: list[int], words: "Vocabulary") -> list[int]:
+    """Where a row without a mask begins and ends. Any token may pad it, and the first may be its end token."""
+    start, end, last = 0, len(ids), ids[-1]
+    while start < end and ids[start] == words.pad != words.start:
+        start += 1
+    if last == words.pad or (labels[-1] == IGNORED and ids[-2:] == [last] * 2):
+        end -= next(compress(count(), map(last.__ne__, reversed(ids))), end)
+        end += last in words.ends or labels[end] != IGNORED
+    return [start, end]
 
 
 class Vocabulary:
@@ -69,12 +92,15 @@ class Vocabulary:
 
 
 class Tally:
-    @classmethod
-    def start(cls) -> "Tally | None":
-        return None if run.tokenizer is None or run.model is None else cls(run.tokenizer, run.model)
+    """`sees_shift` also compares each label with the next token, which is too slow for all rows."""
 
-    def __init__(self, tokenizer: Any, model: Any) -> None:
+    @classmethod
+    def start(cls, sees_shift: bool = False) -> "Tally | None":
+        return None if run.tokenizer is None or run.model is None else cls(run.tokenizer, run.model, sees_shift)
+
+    def __init__(self, tokenizer: Any, model: Any, sees_shift: bool) -> None:
         self.vocabulary, self.is_aligned = Vocabulary(tokenizer, model), not model.config.is_encoder_decoder
+        self._sees_shift = sees_shift
         self.counts: Counter[str] = Counter()
         self.example: Row | None = None
         self._lengths: Counter[int] = Counter()
@@ -83,7 +109,7 @@ class Tally:
         self._new_tokens: set[int] = set()
 
     def add(self, batch: Any) -> None:
-        for row in rows_of(batch, self.is_aligned):
+        for row in rows_of(batch, self.is_aligned, self.vocabulary):
             if row.ids:
                 self._add(row)
 
@@ -91,25 +117,26 @@ class Tally:
         words, counts, (ids, labels) = self.vocabulary, self.counts, row
         counts["rows"] += 1
         counts["rows_starting_twice"] += ids[:2] == [words.start] * 2 and words.start not in (words.pad, None)
-        self._new_tokens |= words.added.intersection(ids)
-        if self.example is None or (labels and not _taught(self.example.labels)):
+        if words.added:
+            self._new_tokens |= words.added.intersection(ids) | words.added.intersection(labels or ())
+        if self.example is None or (labels and counts["rows_without_labels"] == counts["labelled_rows"]):
             self.example = row
         if labels is None:
             return
-        taught = _taught(labels)
-        self._new_tokens |= words.added.intersection(taught)
         counts["labelled_rows"] += 1
-        counts["rows_without_labels"] += not taught
-        counts["rows_teaching_the_end"] += not words.ends.isdisjoint(taught)
-        counts["rows_holding_the_end"] += self.is_aligned and not words.ends.isdisjoint(ids[1:])
+        counts["rows_without_labels"] += not any(map(IGNORED.__ne__, reversed(labels)))
+        # From the back, where an end token is soonest found.
+        counts["rows_teaching_the_end"] += not words.ends.isdisjoint(reversed(labels))
+        counts["rows_holding_the_end"] += self.is_aligned and not words.ends.isdisjoint(ids[:0:-1])
         counts["rows_with_a_prompt"] += not self.is_aligned or labels[1:3] == [IGNORED] * 2
-        length = len(ids) if self.is_aligned else len(taught)
+        tokens = ids if self.is_aligned else _taught(labels)
+        length = len(tokens)
         self._lengths[length] += 1
         # A template may put a newline after its end token.
-        self._unended[length] += words.ends.isdisjoint((ids if self.is_aligned else taught)[-2:])
+        self._unended[length] += words.ends.isdisjoint(tokens[-2:])
         self._openings[tuple(ids[ids[0] == words.start :][:_OPENING])] += 1
-        if self.is_aligned:
-            counts["labels"] += len(taught)
+        if self.is_aligned and self._sees_shift:
+            counts["labels"] += len(_taught(labels))
             counts["labels_one_ahead"] += sum(
                 label == following != own for own, label, following in zip(ids, labels, ids[1:], strict=False)
             )

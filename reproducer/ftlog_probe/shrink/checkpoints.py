@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from ftlog_probe.core import config as probe_config
 from ftlog_probe.core import journal
@@ -17,6 +17,7 @@ from ftlog_probe.shrink import configs
 
 NOT_LOADED = "loading the weights of an earlier run"
 _made: dict[tuple[type, str], str] = {}
+_untried: list[tuple[Any, Any]] = []
 
 
 def _is_new(path: Path) -> bool:
@@ -54,7 +55,7 @@ def random_checkpoint(model_class: Any, config: Any) -> str:
     if key not in _made:
         with torch.random.fork_rng([]), configs.aside():
             torch.default_generator.manual_seed(0)  # the same on every rank
-            model = _working_miniature(model_class, config)
+            model = _miniature(model_class, config)
         dtype = dtype_of(config) if isinstance(dtype_of(config), torch.dtype) else torch.float32
         # A tied weight is stored once, under its first name.
         first = {id(weight): name for name, weight in reversed(model.state_dict(keep_vars=True).items())}
@@ -68,25 +69,50 @@ def random_checkpoint(model_class: Any, config: Any) -> str:
     return _made[key]
 
 
-def _working_miniature(model_class: Any, config: Any) -> Any:
-    """An architecture can tie its sizes together in ways unknown here, which is no fault of the job's."""
-    import torch
-
+def _miniature(model_class: Any, config: Any) -> Any:
     if not configs.is_shrunk(config):
         return pass_on(model_class, copy.deepcopy(config))
+    _untried.append((model_class, copy.deepcopy(config)))
     try:
-        model = model_class(copy.deepcopy(config)).eval()
-        if model.can_generate() and model.main_input_name == "input_ids":
-            ids = torch.arange(4, 12).unsqueeze(0)
-            inputs = {"decoder_input_ids": ids} if config.is_encoder_decoder else {}
-            if "use_cache" in inspect.signature(model.forward).parameters:
-                inputs["use_cache"] = False
-            with torch.no_grad():
-                model.float()(input_ids=ids, attention_mask=torch.ones_like(ids), **inputs)
+        return model_class(copy.deepcopy(config))
     except Exception as error:
         configs.full_size(model_class, config)  # what this raises, the real run raises too
-        journal.give_up(f"ftlog cannot make a working miniature of {model_class.__name__} ({error!r:.200}).")
-    return model
+        _give_up(model_class, error)
+
+
+def try_the_miniatures() -> None:
+    """For a forward pass that has failed. An architecture can tie its sizes in ways unknown here, which is no fault of
+    the job's. Nothing is tried sooner, since a job may complete its model after loading it.
+    """
+    import torch
+
+    while _untried:
+        model_class, config = _untried.pop()
+        with torch.random.fork_rng([]), configs.aside():
+            error = _failure_of(model_class(copy.deepcopy(config)), "cpu")
+            if error and repr(error) != repr(_failure_of(configs.full_size(model_class, config), "meta")):
+                _give_up(model_class, error)
+
+
+def _failure_of(model: Any, device: str) -> Exception | None:
+    import torch
+
+    if not model.can_generate() or model.main_input_name != "input_ids":
+        return None
+    ids = torch.arange(4, 12, device=device).unsqueeze(0)
+    inputs = {"decoder_input_ids": ids} if model.config.is_encoder_decoder else {}
+    if "use_cache" in inspect.signature(model.forward).parameters:
+        inputs["use_cache"] = False
+    try:
+        with torch.no_grad():
+            model.eval().float()(input_ids=ids, **inputs)
+    except Exception as error:
+        return error
+    return None
+
+
+def _give_up(model_class: Any, error: Exception) -> NoReturn:
+    journal.give_up(f"ftlog cannot make a working miniature of {model_class.__name__} ({error!r:.200}).")
 
 
 def narrow_for(given: Mapping[str, Any], model: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from ftlog_probe.shrink import sizes
 
 REAL = "ftlog_real_sizes"  # kept on the config, so that it follows copies, and a saved model into another process
 widths: set[tuple[int, int]] = set()  # real and narrow
+shrunk_names: set[str] = set()
 _built: dict[tuple[type, str], Any] = {}
 _emitted: set[tuple[int, int]] = set()
 _is_full_size = ContextVar("is_full_size", default=False)
@@ -36,6 +37,7 @@ def shrink(config: Any) -> None:
         changes = sizes.narrowed(values)
         values[REAL] = values.get(REAL, {}) | {name: values[name] for name in changes}
         values.update(changes)
+        shrunk_names.update(values[REAL])
         pairs = {name: (real, values[name]) for name, real in values[REAL].items() if type(values.get(name)) is int}
         widths.update(pair for name, pair in pairs.items() if sizes.is_width(name))
         # A count of heads such as 2 would be found in any message.
@@ -52,6 +54,10 @@ def aside() -> Iterator[None]:
         yield
     finally:
         _is_aside.reset(token)
+
+
+def is_aside() -> bool:
+    return _is_aside.get()
 
 
 def full_size(model_class: Any, config: Any) -> Any:

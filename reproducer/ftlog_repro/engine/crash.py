@@ -15,6 +15,7 @@ from ftlog.sources.log.events import Frame, Traceback
 from ftlog.sources.log.transcript import Transcript, read_transcript
 from ftlog.sources.probe.folder import ProbeFolder
 from ftlog_probe.core import events
+from ftlog_repro.engine import endings
 from ftlog_repro.engine.account import with_releases
 from ftlog_repro.engine.known_limits import known_limit
 from ftlog_repro.engine.launch import Launched
@@ -45,12 +46,16 @@ class Crash:
 
 
 def read_crash(launched: Launched, settings: Settings, journal: ProbeFolder, library: Library) -> Crash:
-    cleaned = without_own_frames(launched.output)
-    transcript = read_transcript([cleaned], SOURCE, library.scanner)
-    report = diagnose([transcript], library, given=with_releases(settings, journal), exit_code=launched.status or 1)
+    hidden, status = endings.hidden_traceback(launched, journal), endings.failed_status(launched, journal)
+    cleaned = read = without_own_frames(launched.output)
+    if hidden:  # it joins the output, and is read alone at its lines there
+        cleaned, own = cleaned + b"\n", without_own_frames(hidden)
+        cleaned, read = cleaned + own, b"\n" * cleaned.count(b"\n") + own
+    transcript = read_transcript([read], SOURCE, library.scanner)
+    report = diagnose([transcript], library, given=with_releases(settings, journal), exit_code=status or 1)
     assert report.cause
     finding, chain = report.cause, chain_of(report.cause, [transcript])
-    if is_own_fault(launched.output):
+    if is_own_fault(hidden or launched.output):
         limit = "The crash came from ftlog's own code within the job."
     else:
         limit = known_limit(finding, chain, launched, journal, library)

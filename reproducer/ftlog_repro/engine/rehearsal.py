@@ -1,6 +1,7 @@
 """One rehearsal, from the command to what it found."""
 
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from ftlog.sources.probe.folder import ProbeFolder
 from ftlog.sources.probe.seen import origin_of
 from ftlog_probe.core import events
 from ftlog_probe.core.config import Config
-from ftlog_repro.engine import account
+from ftlog_repro.engine import account, endings
 from ftlog_repro.engine.crash import Crash, read_crash
 from ftlog_repro.engine.launch import SCRATCH_PREFIX, Launched, Terms, launch
 
@@ -23,6 +24,8 @@ Progress = Callable[[events.Event | None], None]  # None says that the command s
 FIT = "whether it fits the GPU"
 _ALWAYS_SKIPPED = ("the real weights, and so the loss", FIT)
 _MOST_REFUSALS = 5
+_SECONDS_AFTER_A_CRASH = 15  # a parent may wait for ever for a child that has died
+_KILLED = "A Python process of the job was killed before its end, and the command's exit status does not show it."
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ def rehearse(
     command: Sequence[str], config: Config, terms: Terms, library: Library, progress: Progress = lambda _: None
 ) -> Rehearsal:
     launched, journal = run_once(command, config, terms, progress)
-    if launched.status and not launched.stopped and ends_after_cut_evaluation(journal):
+    if endings.failed_status(launched, journal) and ends_after_cut_evaluation(journal):
         # A metric may expect every row, and then the crash is the rehearsal's doing.
         progress(None)
         launched, journal = run_once(command, replace(config, whole_evaluation=True), terms, progress)
@@ -82,15 +85,20 @@ def run_once(
     command: Sequence[str], config: Config, terms: Terms, progress: Progress = lambda _: None
 ) -> tuple[Launched, ProbeFolder]:
     with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True) as scratch:
-        journal = ProbeFolder(Path(scratch))
+        journal, crashes = ProbeFolder(Path(scratch)), list[float]()
 
         def watch() -> str:
             for event in journal.read():
                 progress(event)
-            return "there is no more to learn" if journal.of(events.GaveUp) or account.waiting_ranks(journal) else ""
+                if isinstance(event, events.Crashed):
+                    crashes.append(time.monotonic())
+            has_died = crashes and time.monotonic() - crashes[0] > _SECONDS_AFTER_A_CRASH
+            is_over = has_died or journal.of(events.GaveUp) or account.waiting_ranks(journal)
+            return "there is no more to learn" if is_over else ""
 
         launched = launch(command, journal.configure(config), Path(scratch), terms, watch)
         watch()
+        endings.add_fatal_signal(journal)
     return launched, journal
 
 
@@ -104,15 +112,17 @@ def judged(launched: Launched, journal: ProbeFolder, library: Library) -> Rehear
     crash, findings = None, list[Finding]()
     if waiting:
         settings.put("seen.waiting", [event.operation for event in waiting], Origin("seen"))
-    elif launched.stopped and not doubts:
-        doubts.append(f"The rehearsal was stopped, since {launched.stopped}.")
-    elif launched.status and not doubts:
+    elif endings.failed_status(launched, journal) and not doubts:
         crash = read_crash(launched, settings, journal, library)
         if crash.known_limit:
             ending = crash.finding.evidence[0].text if crash.finding.evidence else launched.status
             doubts.append(f"{crash.known_limit} It ended with: {ending}")
         else:
             findings.append(crash.finding)
+    elif launched.stopped and not doubts:
+        doubts.append(f"The rehearsal was stopped, since {launched.stopped}.")
+    elif endings.was_killed(journal) and not doubts:
+        doubts.append(_KILLED)
     elif not doubts:
         settings.put("seen.finished", True, Origin("seen"))
         doubts += _nothing_trained(journal, settings)

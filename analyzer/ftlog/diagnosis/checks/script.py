@@ -4,6 +4,7 @@ import ast
 import difflib
 import re
 
+from ftlog.diagnosis.dead_code import dead_nodes
 from ftlog.diagnosis.findings import Evidence
 from ftlog.diagnosis.scene import Observation, Scene
 from ftlog.sources.script.values import Call, Function
@@ -34,13 +35,15 @@ def misspelt_import(scene: Scene) -> Observation | None:
 
 
 def undefined_names(scene: Scene) -> Observation | None:
-    """A whole script reads a name that nothing in it binds."""
+    """A whole script reads a name that nothing in it binds, in code that may run."""
     if not scene.script or not scene.script.reading.whole:
         return None
     from ftlog.diagnosis.undefined_names import undefined_in  # a log without a script needs no pyflakes
 
     missing: dict[str, ast.Name] = {}
-    for node in undefined_in(scene.script.module):
+    undefined = undefined_in(scene.script.module)
+    dead = dead_nodes(scene.script.module, scene.script.reading.parts.trace.truths) if undefined else set()
+    for node in (each for each in undefined if each not in dead):
         missing.setdefault(node.id, node)
     if not missing:
         return None

@@ -62,6 +62,8 @@ class Trace:
     subclasses: dict[Call, Class] = field(default_factory=dict)
     # The objects of the script's own classes.
     instances: list[Instance] = field(default_factory=list)
+    # What the test of each choice came to, each time that it was met. None is unknown.
+    truths: dict[ast.expr, set[bool | None]] = field(default_factory=dict)
     finished: bool = False
 
 
@@ -158,6 +160,7 @@ class _Interpreter(Evaluator):
         match node:
             case ast.If():
                 truth = truth_of(self.evaluate(node.test, scope))
+                self.trace.truths.setdefault(node.test, set()).add(truth)
                 if truth is None:
                     return self._alternatives([node.body, node.orelse], scope)
                 return self._block(node.body if truth else node.orelse, scope)

@@ -1,7 +1,6 @@
 """torchrun starts few ranks, which talk over gloo and replicate their model on the CPU."""
 
 import atexit
-import time
 from typing import Any
 
 from ftlog_probe.adapters.torch import adapter
@@ -11,9 +10,7 @@ from ftlog_probe.core.config import PRETEND, Mode
 from ftlog_probe.device.placement import lose_track
 from ftlog_probe.device.ranks import capped, gloo
 from ftlog_probe.device.view import gpu_count, on_cpu
-from ftlog_probe.observe.collectives import start_watching
-
-_GLOO_EXIT_SECONDS = 0.2
+from ftlog_probe.observe.collectives import start_watching, wait_for_gloo
 
 
 @adapter.patch("torch.distributed.launcher.api", PRETEND)
@@ -37,7 +34,7 @@ def _use_gloo(module: Any) -> None:
         # gloo's threads need the interpreter to free the last tensors, and abort the rank if it is ending by then.
         # Nothing joins them: destroy_process_group does not while a model holds the group.
         if has_threads:
-            time.sleep(_GLOO_EXIT_SECONDS)
+            wait_for_gloo()
 
     @wrap(module, "init_process_group")
     def _(original: Any, backend: Any = None, *args: Any, **kwargs: Any) -> None:

@@ -14,6 +14,8 @@ from ftlog_probe.observe.model import describe
 from ftlog_probe.observe.saved import saves
 from ftlog_probe.observe.state import as_stage, mark, run, stage
 from ftlog_probe.observe.tally import Tally
+from ftlog_probe.shrink.checkpoints import try_the_miniatures
+from ftlog_probe.shrink.configs import is_aside
 from ftlog_probe.shrink.losses import LARGE, few_tokens
 
 _MOST_TALLIED_BATCHES = 64
@@ -34,13 +36,16 @@ class _Forward:
         is_outermost, learns = not self._depth, torch.is_grad_enabled()
         if is_outermost and learns:
             self._see(model, {"input_ids": args[0] if args else None} | kwargs)
-        # A miniature is tried out while it is loaded.
-        is_busy = run.last_stage == ("load", False) or (run.is_training and run.is_training())
+        is_busy = run.is_training and run.is_training()
         is_evaluating = is_outermost and not learns and not is_busy
         self._depth += 1
         try:
             with stage("evaluate") if is_evaluating else nullcontext():
                 return original(model, *args, **kwargs)
+        except Exception:
+            if is_outermost:
+                try_the_miniatures()
+            raise
         finally:
             self._depth -= 1
 
@@ -51,7 +56,7 @@ class _Forward:
             mark("load", has_passed=True)
             mark("data", has_passed=True)
             describe(run.model)
-            self._tally = Tally.start()
+            self._tally = Tally.start(sees_shift=True)
         mark("train", has_passed=False)
         self._batches += 1
         if self._tally and self._batches <= _MOST_TALLIED_BATCHES and inputs.get("shift_labels") is None:
@@ -70,7 +75,7 @@ def _watch_models(module: Any) -> None:
     @wrap(base, "post_init")
     def post_init(original: Any, model: Any, /, *args: Any, **kwargs: Any) -> None:
         original(model, *args, **kwargs)
-        if not run.backwards and not run.is_training:
+        if not run.backwards and not run.is_training and not is_aside():
             run.models.append(weakref.ref(model))
         owner: Any = next(kind for kind in type(model).__mro__ if "forward" in vars(kind))
         if owner not in _watched and [*inspect.signature(owner.forward).parameters][1:2] == ["input_ids"]:

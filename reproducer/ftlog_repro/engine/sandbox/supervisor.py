@@ -73,7 +73,8 @@ def _attempt(
     test = SelfTest(plan)
     if not (child := os.fork()):
         _run_confined(plan, protection, sites, gateway, test, theirs)
-    ended = False
+    ended, leftovers = False, processes.Leftovers(os.getpid(), plan.private)
+    has_passed = False
     while True:
         ready = select.select([0, ours.fileno()], [], [], 0.05)[0]
         if ours.fileno() in ready:
@@ -84,9 +85,10 @@ def _attempt(
             if "failure" in values:
                 outcome.failures[protection.name] = values.pop("failure")
             vars(outcome).update(values)
+            ended, has_passed = ended or "status" in values, values.get("status") == 0
         elif 0 in ready:
             raise _Stop
-        elif ended:
+        elif ended and not (has_passed and leftovers.are_at_work()):
             return
         ended = ended or child in _reap()
 
@@ -117,6 +119,8 @@ def _run_confined(
             socket.send_fds(line, [pickle.dumps({})], [entrance.fileno()])
             environment = environment | gateway.variables(entrance.getsockname()[1], plan.command, environment)
         send(protection=protection.description)
+        if sys.platform == "linux":
+            linux.prctl(linux.CHILD_SUBREAPER, 1)
         try:
             job = subprocess.Popen(
                 [*confined.prefix, *confined.plan.command],
@@ -130,6 +134,9 @@ def _run_confined(
             while (ended := os.wait())[0] != job.pid:  # the first process of a namespace inherits its orphans
                 pass
             send(status=os.waitstatus_to_exitcode(ended[1]))
+            with suppress(ChildProcessError):  # what the job left in the background would die with this process
+                while os.wait():
+                    pass
     except Exception as error:
         send(failure=getattr(error, "strerror", None) or str(error))
     finally:

@@ -1,0 +1,95 @@
+"""Says how each Python process of the job ends, since a pipe, a shell or a parent may hide that."""
+
+import atexit
+import builtins
+import dis
+import faulthandler
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from types import FrameType
+from typing import Any
+
+from ftlog_probe.core import events, imports, journal
+from ftlog_probe.core.calls import hide_frame, pass_on, wrap
+from ftlog_probe.observe import raised
+from ftlog_probe.observe.state import run
+
+# What others still have to report. Unlike atexit's handlers, these also run in a child of multiprocessing.
+last_words: list[Callable[[], object]] = []
+_crashes: list[BaseException] = []
+_exits: list[tuple[FrameType, int, BaseException | None]] = []
+
+
+def install() -> None:
+    atexit.register(_at_exit)
+    os.register_at_fork(after_in_child=last_words.clear)
+    faulthandler.enable(os.open(journal.path_of(journal.FATAL), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), False)
+    for name in ("multiprocessing.process", "multiprocess.process"):
+        imports.after(name, _follow_children)
+    for owner, name in ((sys, "exit"), (builtins, "exit"), (builtins, "quit")):
+        if hasattr(owner, name):
+            wrap(owner, name)(_note_exit)
+
+    @wrap(sys, "excepthook")
+    def _(original: Any, kind: Any, error: BaseException, frames: Any) -> None:
+        if frames and not frames.tb_frame.f_back:  # a job may call the hook itself, to print what it has caught
+            _emit_crash(error)
+        original(kind, error, frames)
+
+    @wrap(os, "_exit")
+    def _(original: Any, status: int) -> None:
+        _emit_end(status, sys.exc_info()[1])
+        original(status)
+
+
+def _follow_children(module: Any) -> None:
+    @wrap(module.BaseProcess, "_bootstrap")
+    def _(original: Any, process: Any, /, *args: Any, **kwargs: Any) -> Any:
+        def run_and_report() -> None:
+            try:
+                pass_on(own)
+            except Exception as error:
+                _emit_crash(error)
+                hide_frame(error)
+                raise
+
+        own, process.run = process.run, run_and_report
+        return original(process, *args, **kwargs)
+
+
+def _note_exit(original: Any, code: Any = None) -> None:
+    *_, (outermost, _) = traceback.walk_stack(sys._getframe())
+    _exits[:] = [(outermost, code if isinstance(code, int) else int(code is not None), sys.exc_info()[1])]
+    original(code)
+
+
+def _at_exit() -> None:
+    # Python keeps it here whichever excepthook the job has installed.
+    if error := getattr(sys, "last_value", None):
+        _emit_crash(error)
+    for frame, status, handled in _exits:
+        if not dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN"):  # or the exit was caught
+            return _emit_end(status, handled)
+    return _emit_end(0, None)
+
+
+def _emit_end(status: int, handled: BaseException | None) -> None:
+    with suppress(Exception):  # nothing here may keep a process from ending
+        if status and handled and run.last_stage[0]:  # as hydra does, which prints the traceback itself
+            _emit_crash(handled)
+        while last_words:
+            last_words.pop()()
+        journal.emit(events.Exited(status))
+
+
+def _emit_crash(error: BaseException) -> None:
+    """An interrupt is how a job ends a helper of its own."""
+    if _crashes or not isinstance(error, Exception):
+        return
+    _crashes.append(error)
+    with suppress(Exception):
+        journal.emit(raised.crash_of(error))
+    raised.emit_values(error)
