@@ -13,7 +13,16 @@ SIZES = {
     "RTX 5070": 12227, "RTX 4060 Ti 16GB": 16380, "RTX 4090 48GB": 49152, "RTX 4090 Laptop GPU 16GB": 16384,
     "NVIDIA H100 80GB HBM3 MIG 1g.10gb": 9728, "nvidia_h100_80gb_hbm3_3g.40gb": 40192, "NVIDIA H200 MIG 1g.18gb": 16384,
     "NVIDIA A100-SXM4-40GB MIG 1c.3g.20gb": 19968, "GRID A100-4C": 4096, "NVIDIA A10-12Q": 12288,
+    "a100-80": 81920, "a100_40": 40960, "A100 80": 81920, "a100.80gb": 81920, "gpu:a100-80:4": 81920, "gpu:a100:4": 40960,
+    "v100-32": 32768, "v100-sxm2": 16384, "h100-96": 95830, "h100nvl": 95830, "h200-141": 143771, "h100-47": 46684,
+    "a100-20": 19968, "a100-20gb": 19968, "3g.20gb": 19968, "a100_3g20gb": 19968, "8xH100": 81559, "GPU T4 x2": 15360,
+    "gpu_8x_a100_80gb_sxm4": 81920, "nvidia-tesla-a100": 40960, "a10g-large": 23028, "rtxa6000": 49140,
+    "rtx6000ada": 49140, "NVIDIA H100 PCIe": 81559, "NVIDIA RTX PRO 6000 Blackwell Server Edition": 97887,
 }  # fmt: skip
+OPEN = (
+    "GeForce RTX 4090 Laptop GPU", "RTX 3080 Mobile", "A100 80GB MIG", "a100-4", "a100_3g", "a100-large", "l40s-24",
+    "Standard_NV6ads_A10_v5", "h100-half",
+)  # fmt: skip
 
 
 @pytest.mark.parametrize("name", SIZES)
@@ -21,8 +30,8 @@ def test_a_name_gives_the_size(name):
     assert find_gpu(name).memory == f"{SIZES[name]} MiB"
 
 
-@pytest.mark.parametrize("name", ["GeForce RTX 4090 Laptop GPU", "RTX 3080 Mobile", "A100 80GB MIG"])
-def test_a_lesser_namesake_has_no_size(name):
+@pytest.mark.parametrize("name", OPEN)
+def test_a_name_that_leaves_the_size_open_has_none(name):
     assert find_gpu(name).memory is None
 
 

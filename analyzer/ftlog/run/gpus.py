@@ -41,16 +41,28 @@ NAMES = tuple(_GPUS)
 _WITH_A_CPU = ("GH200", "GB200", "GB300")
 # A MIG slice's MiB, by the GB in its profile's name. The others lose about 3%.
 _SLICES = {5: 4864, 10: 9728, 12: 11008, 18: 16384, 20: 19968, 23: 20992, 35: 33280, 40: 40192}
-_MIG_PROFILE = re.compile(r"(?<![a-z\d])\dg\.(\d{1,3})gb")
+# The slices that each GPU can be cut into. Sites name one by its size alone, as in "h100-47".
+_CUT_INTO = {
+    "A30": (6, 12), "A100": (5, 10, 20, 40), "A800": (5, 10, 20, 40), "H100": (10, 12, 20, 24, 40, 47),
+    "H100 NVL": (12, 24, 47), "H800": (10, 20, 40), "H200": (18, 35, 71), "GH200": (12, 24, 48), "B200": (23, 45, 90),
+    "RTX PRO 6000": (24, 48),
+}  # fmt: skip
+_MIG_PROFILE = re.compile(r"(?<![a-z\d])\dg[._-]?(\d{1,3})gb")
 _VIRTUAL_PROFILE = re.compile(r"-(\d{1,2})[cq]\b")
-_STATED_SIZE = re.compile(r"(?<![a-z\d.])(\d{1,3}) ?gi?b?(?![a-z\d])")
+_STATED_SIZE = re.compile(r"(?<![a-z\d])(?<!\b\d\.)(\d{1,3}) ?gi?b?(?![a-z\d])")
+# How many there are, as in "gpu:a100:4", "8xH100" and "T4 x2".
+_COUNT = re.compile(r":\d$|(?<![a-z\d])\d{1,2} ?x(?![a-z]{2})|(?<![a-z])x ?\d(?![a-z\d])")
 # Each has less memory than the GPU whose name it bears.
-_LESSER = {"laptop", "mobile", "mig"}
+_LESSER = {"laptop", "mobile", "mig", "slice", "shard", "half", "quarter", "vgpu"}
+_SAYS_NO_SIZE = re.compile(
+    r"nvidia|tesla|geforce|[rg]tx|gpus?|gres|sxm\d?|pcie?\d?|e|hbm\d?e?|nvlink|ampere|hopper|volta|oem"
+)
+_FIRST_WITH_MIG = 8.0
 
 
 @dataclass(frozen=True)
 class Gpu:
-    """`memory` is None for a laptop's GPU or a MIG slice whose name does not give its size."""
+    """`memory` is None where the name leaves the size open: a laptop's GPU, a slice, or a site's own variant."""
 
     name: str
     memory: str | None
@@ -58,27 +70,45 @@ class Gpu:
 
 
 def find_gpu(name: str) -> Gpu | None:
-    words = f" {' '.join(re.findall(r'[a-z]+[0-9]*[a-z]*|[0-9]+[a-z]*', name.lower()))} "
-    words = re.sub(r"\b(rtx|gtx)(?=\d)|(?<=\d{4})(?=ti\b)", r"\1 ", words)
-    fitting = [known for known in _GPUS if f" {re.sub('^[RG]TX ', '', known).lower()} " in words]
-    if not fitting:
+    name = _COUNT.sub(" ", name.lower().strip())
+    words = f" {' '.join(re.findall(r'[a-z]+[0-9]*[a-z]*|[0-9]+[a-z]*', name))} "
+    words = re.sub(r"\b(rtx|gtx)(?=a?\d)|(?<=\d{4})(?=ti\b|ada\b)|(?<=00)(?=nvl|sxm|pcie)", r"\1 ", words)
+    known = max((known for known in _GPUS if _spelled(known) in words), key=len, default=None)
+    if profile := _MIG_PROFILE.search(name):
+        capability = _GPUS[known][1] if known else _FIRST_WITH_MIG
+        return Gpu(known or profile[0], f"{_slice(int(profile[1]))} MiB", capability)
+    if not known:
         return None
-    known = max(fitting, key=len)
-    size = _mebibytes(known, name.lower(), _LESSER.intersection(words.split()))
+    size = _mebibytes(known, name, words.replace(_spelled(known), " ", 1).split())
     return Gpu(known, f"{size} MiB" if size else None, _GPUS[known][1])
 
 
-def _mebibytes(known: str, name: str, lesser: set[str]) -> int | None:
-    if profile := _MIG_PROFILE.search(name):
-        return _SLICES.get(int(profile[1])) or round(int(profile[1]) * 1024 * 0.97)
+def _spelled(known: str) -> str:
+    return f" {re.sub('^[RG]TX ', '', known).lower()} "
+
+
+def _slice(nominal: int) -> int:
+    return _SLICES.get(nominal) or round(nominal * 1024 * 0.97)
+
+
+def _mebibytes(known: str, name: str, other_words: list[str]) -> int | None:
     if profile := _VIRTUAL_PROFILE.search(name):
         return int(profile[1]) * 1024
-    sizes, stated = _GPUS[known][0], _STATED_SIZE.search(name)
-    if not stated or "mig" in lesser:
-        return None if lesser else sizes[0]
-    # The figure on the box is rounded, and counts what error correction takes.
-    nominal = int(stated[1]) * 1024
-    nearest = min(sizes, key=lambda size: abs(size - nominal))
-    if 0.9 * nominal <= nearest <= 1.05 * nominal:
+    sizes, rest = _GPUS[known][0], [word for word in other_words if not _SAYS_NO_SIZE.fullmatch(word)]
+    if "mig" in rest or (known in _CUT_INTO and any(re.fullmatch("[1-7]g", word) for word in rest)):
+        return None  # "3g" is a share of the cores
+    if stated := _STATED_SIZE.search(name):
+        return _of_nominal(known, int(stated[1])) or (sizes[0] if known in _WITH_A_CPU else int(stated[1]) * 1024)
+    if len(rest) == 1 and re.fullmatch(r"\d{1,3}", rest[0]):
+        return _of_nominal(known, int(rest[0]))
+    # A word that is not understood may well choose the size, as in "a100-large" or Azure's "NV6ads A10".
+    is_open = _LESSER.intersection(rest) or re.search(r"\d", "".join(rest)) or (rest and len(sizes) > 1)
+    return None if is_open else sizes[0]
+
+
+def _of_nominal(known: str, gigabytes: int) -> int | None:
+    """The figure on the box is rounded, and counts what error correction takes."""
+    nearest = min(_GPUS[known][0], key=lambda size: abs(size - gigabytes * 1024))
+    if 0.9 * gigabytes <= nearest / 1024 <= 1.05 * gigabytes:
         return nearest
-    return sizes[0] if known in _WITH_A_CPU else nominal
+    return _slice(gigabytes) if gigabytes in _CUT_INTO.get(known, ()) else None

@@ -43,7 +43,7 @@ def _stated(settings: Settings) -> Layout | None:
     return of_fsdp(
         settings.get("training.fsdp"), _contents(settings, "training.fsdp_config", "FSDP"), gpus, half,
         batches=accumulation(settings) if is_trainer else 1,
-        default_version=1 if is_older(settings.get("environment.transformers"), "5.0") else 2,
+        default_version=1 if is_older(settings.get("environment.transformers"), "5.10") else 2,
         accelerate=settings.get("environment.accelerate") if is_trainer else None,
     )  # fmt: skip
 
