@@ -44,7 +44,7 @@ def _stated(settings: Settings) -> Layout | None:
         settings.get("training.fsdp"), _contents(settings, "training.fsdp_config", "FSDP"), gpus, half,
         batches=accumulation(settings) if is_trainer else 1,
         default_version=1 if is_older(settings.get("environment.transformers"), "5.10") else 2,
-        accelerate=settings.get("environment.accelerate") if is_trainer else None,
+        accelerate=settings.get("environment.accelerate") if is_trainer else None, is_trainer=is_trainer,
     )  # fmt: skip
 
 

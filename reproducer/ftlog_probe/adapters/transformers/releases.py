@@ -11,6 +11,8 @@ from ftlog_probe.observe.model import is_language_model
 
 # Before 4.49 these had a loss of their own, which did not widen the logits first.
 _OWN_LOSS = ("bloom", "falcon", "gpt2", "gpt_bigcode", "gpt_neox", "mpt", "opt", "persimmon", "stablelm")
+# Until these releases each layer kept its own cosines and sines for all positions.
+_ROTARY_TABLES = {"llama": "4.41", "mistral": "4.42", "qwen2": "4.45"}
 
 
 def _predates(change: str) -> bool:
@@ -35,6 +37,14 @@ def imitate(model: Any, is_flash: bool) -> None:
         from transformers.integrations import sdpa_attention
 
         replace(sdpa_attention, use_gqa_in_sdpa=answer(False))
+    config = model.config
+    if config.model_type in _ROTARY_TABLES and _predates(_ROTARY_TABLES[config.model_type]):
+        width = config.hidden_size // config.num_attention_heads
+        for index in range(2 * config.num_hidden_layers):
+            table = torch.empty(config.max_position_embeddings, width, dtype=model.dtype, device="meta")
+            model.register_buffer(f"rotary_table_{index}", table, persistent=False)
+    if config.model_type == "gpt_bigcode" and _predates("4.54") and config.use_cache:
+        _cache_whole_projections(model)
     if not _predates("4.49") or not is_language_model(model) or model.config.is_encoder_decoder:
         return
     widens = model.config.model_type not in _OWN_LOSS
@@ -44,6 +54,19 @@ def imitate(model: Any, is_flash: bool) -> None:
     if _predates("4.46") and widens:
         # The model returned float32 logits, so the half-precision ones were freed.
         model.get_output_embeddings().register_forward_hook(lambda _, __, logits: logits.float())
+
+
+def _cache_whole_projections(model: Any) -> None:
+    """Its cache stayed on under checkpointing, and held views of each layer's queries, keys and values together."""
+    cache: list[Any] = []
+
+    def keep(_: Any, __: Any, projected: Any) -> None:
+        if torch._C._current_graph_task_id() < 0:
+            cache.append(projected)
+
+    for part in (each for name, each in model.named_modules() if name.endswith(".c_attn")):
+        part.register_forward_hook(keep)
+    model.register_forward_hook(lambda *_: cache.clear())
 
 
 def _copying_loss(logits: Any, labels: Any, vocab_size: int, widens: bool, **_: Any) -> Any:

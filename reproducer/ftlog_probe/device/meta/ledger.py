@@ -10,10 +10,14 @@ import torch
 
 from ftlog_probe.device.meta.allocator import rounded
 
+# Freed, but still in use on another stream. A full GPU waits for it.
+IN_TRANSIT = "in transit"
+
 
 class Ledger:
     def __init__(self) -> None:
         self.live = self.peak = 0
+        self.needed = 0  # the most that was ever live and not in transit
         self.by_use: Counter[str] = Counter()
         self.most: Counter[str] = Counter()
         self.at_peak: dict[str, int] = {}
@@ -74,6 +78,7 @@ class Ledger:
         self.live += size
         self.by_use[use] += size
         self.most[use] = max(self.most[use], self.by_use[use])
+        self.needed = max(self.needed, self.live - self.by_use[IN_TRANSIT])
         if self.live > self.peak:
             self.peak, self.at_peak = self.live, dict(self.by_use)
 

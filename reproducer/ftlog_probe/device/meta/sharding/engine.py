@@ -28,9 +28,10 @@ class Engine:
         self.is_in_backward = False
         self._batches, self._passes = layout.batches, 0
         self._optimizer: Any = None
+        for tensor in (*self.weights, *model.buffers()):
+            if layout.half and tensor.is_floating_point():
+                tensor.data = tensor.data.to(getattr(torch, layout.half))
         for weight in self.weights:
-            if layout.half and weight.is_floating_point():
-                weight.data = weight.data.to(getattr(torch, layout.half))
             ledger.exempt(weight)
         self._follow_backward()
         register_optimizer_step_pre_hook(self._step)

@@ -18,6 +18,7 @@ class _Unit:
     shards: list[Any] = field(default_factory=list)  # those that train
     gathered: Any = None
     copies: list[Any] = field(default_factory=list)  # FSDP 2 copies each weight out of what it gathered
+    whole_gradient: Any = None  # FSDP 1's, while the reduction is put off
     gradient: Any = None
 
 
@@ -30,13 +31,14 @@ class FsdpEngine(Engine):
         }
         super().__init__(ledger, model, layout)
         self._layout, self._frozen = layout, list[Any]()
+        self._has_adapter_units = layout.wraps_adapters and hasattr(model, "peft_config")
         self._current: _Unit | None = None
         self._head: _Unit | None = None
         # FSDP 2 keeps one of each until the next is under way.
         self._last_gathered = self._last_reduced = None
         self._units: list[_Unit] = []
         left = dict.fromkeys(self.weights)
-        for module in _wrapped(model, layout):
+        for module in _wrapped(model, layout, self._has_adapter_units):
             if own := [weight for weight in module.parameters() if left.pop(weight, False) is None]:
                 is_head = layout.wraps_embeddings and module is model.get_output_embeddings()
                 self._units.append(self._unit(module, own, layout.reshards and not is_head))
@@ -75,6 +77,8 @@ class FsdpEngine(Engine):
             self._current, self._last_gathered = self._head, None
             for each in () if torch.is_grad_enabled() else (unit, *self._units):
                 each.gathered, each.copies = None, []
+            if self._layout.prefetches_backward and not self._head:  # the last layer comes while the logits are there
+                before_backward(outputs, partial(self._prefetch, unit, len(self._units)))
         elif not self.is_in_backward:
             if unit.reshards:
                 unit.gathered, unit.copies = None, []
@@ -113,19 +117,33 @@ class FsdpEngine(Engine):
     def _leave_backward(self, unit: _Unit) -> None:
         unit.copies = []
         learnt = [weight for weight in unit.weights if weight.grad is not None]
-        if learnt and self.reduces:
-            size, self._last_reduced = sum(weight.nbytes for weight in learnt), None
-            flat = self.ledger.buffer(size, torch.uint8, "gradients")
-            for weight in learnt:
-                weight.grad = None
-            unit.gathered = None
-            shard = self.ledger.buffer(self.share(size), torch.uint8, "gradients", REDUCING)
-            if (stored := sum(weight.numel() * self._stored[weight].itemsize for weight in learnt)) != size:
-                shard = self.ledger.buffer(self.share(stored), torch.uint8, "gradients", REDUCING)
-            if unit.gradient is None and not self._layout.offloads_optimizer:
-                unit.gradient = shard
-            self._last_reduced = flat if self._layout.version == 2 else None
+        if learnt and (self.reduces or self._layout.version == 1):
+            # A flat parameter has a gradient for its frozen weights too.
+            is_flat = self._layout.version == 1 and not self._has_adapter_units
+            self._last_reduced, learnt = None, unit.weights if is_flat else learnt
+            flat, unit.gathered = self._joined(learnt), None
+            flat, unit.whole_gradient = flat if unit.whole_gradient is None else unit.whole_gradient, None
+            if self.reduces:
+                self._reduce(unit, learnt, flat)
+            else:
+                unit.whole_gradient = flat
         unit.gathered = None
+
+    def _joined(self, weights: list[Any]) -> Any:
+        zeros = [self.ledger.buffer(each.nbytes, torch.uint8, "gradients") for each in weights if each.grad is None]
+        flat = self.ledger.buffer(sum(weight.nbytes for weight in weights), torch.uint8, "gradients")
+        del zeros
+        for weight in weights:
+            weight.grad = None
+        return flat
+
+    def _reduce(self, unit: _Unit, weights: list[Any], flat: Any) -> None:
+        shard = self.ledger.buffer(self.share(len(flat)), torch.uint8, "gradients", REDUCING)
+        if (stored := sum(weight.numel() * self._stored[weight].itemsize for weight in weights)) != len(flat):
+            shard = self.ledger.buffer(self.share(stored), torch.uint8, "gradients", REDUCING)
+        if unit.gradient is None and not self._layout.offloads_optimizer:
+            unit.gradient = shard
+        self._last_reduced = flat if self._layout.version == 2 else None
 
     def step(self) -> None:
         units = [unit for unit in (self._root, *self._units) if unit.gradient is not None]
@@ -138,9 +156,9 @@ class FsdpEngine(Engine):
             unit.gradient = None
 
 
-def _wrapped(model: Any, layout: Fsdp) -> list[Any]:
+def _wrapped(model: Any, layout: Fsdp, has_adapter_units: bool) -> list[Any]:
     """The modules that are units, in the order in which they run."""
-    if layout.layers is None:
+    if layout.layers is None and not has_adapter_units:
         return []
     names = layout.layers or getattr(model, "_no_split_modules", None) or ()
     layers = [module for module in model.modules() if type(module).__name__ in names]

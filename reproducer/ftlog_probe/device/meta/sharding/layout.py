@@ -35,7 +35,10 @@ class Layout:
 
 @dataclass(frozen=True)
 class Fsdp(Layout):
-    """`layers` names the classes that are units. Empty stands for the model's own choice, and None for no wrapping."""
+    """`layers` names the classes that are units. Empty stands for the model's own choice, and None for no wrapping.
+
+    With `wraps_adapters`, a PEFT model's layers and adapters are units whatever `layers` says.
+    """
 
     version: int
     layers: tuple[str, ...] | None
@@ -43,6 +46,7 @@ class Fsdp(Layout):
     prefetches_forward: bool
     prefetches_backward: bool
     wraps_embeddings: bool
+    wraps_adapters: bool
 
     def __str__(self) -> str:
         return f"FSDP {self.version}"
@@ -69,7 +73,7 @@ class Zero(Layout):
 
 def of_fsdp(
     options: object, config: Mapping[str, Any], gpus: int, half: str | None = None, batches: int = 1,
-    default_version: int = 2, accelerate: object = None,
+    default_version: int = 2, accelerate: object = None, is_trainer: bool = False,
 ) -> Fsdp | None:  # fmt: skip
     """From the Trainer's `fsdp` and `fsdp_config`, or `True` and accelerate's `fsdp_config`. None if nothing is sharded.
 
@@ -105,6 +109,7 @@ def of_fsdp(
         prefetches_forward=is_on(values.get("forward_prefetch")),
         prefetches_backward=version == 2 or prefetch == "backward_pre",
         wraps_embeddings=version == 2 and bool(accelerate) and not is_older(accelerate, "1.14"),
+        wraps_adapters=version == 1 and is_trainer,
     )  # fmt: skip
 
 

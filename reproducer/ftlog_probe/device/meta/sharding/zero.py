@@ -5,7 +5,8 @@ from typing import Any
 
 import torch
 
-from ftlog_probe.device.meta.ledger import Ledger
+from ftlog_probe.core.calls import wrap
+from ftlog_probe.device.meta.ledger import IN_TRANSIT, Ledger
 from ftlog_probe.device.meta.sharding.engine import ADAM_MOMENTS, REDUCING, Engine
 from ftlog_probe.device.meta.sharding.gathering import Gatherer
 from ftlog_probe.device.meta.sharding.layout import Zero
@@ -85,7 +86,7 @@ class WholeWeights(_ZeroEngine):
         if layout.offloads_optimizer:
             ledger.keep(max(weight.nbytes for weight in self.trained), "gradients")
         self._buckets: list[Any] = []
-        self._partition = None
+        self._partition = self._averaged = None
 
     def begin_backward(self) -> None:
         self._buckets = [self._buffer(self._layout.bucket) for _ in range(1 + self._layout.overlaps)]
@@ -98,7 +99,8 @@ class WholeWeights(_ZeroEngine):
         weight.grad = None
 
     def _reduce(self) -> None:
-        self._buffer(sum(self._waiting), stream=self._stream)  # flattened once more to be sent
+        sent = self._buffer(sum(self._waiting), stream=self._stream)  # flattened once more
+        self.ledger.relabel(sent, IN_TRANSIT)
         if self._layout.offloads_optimizer:  # each gradient's norm is taken in float64
             largest = min(max(self._waiting), self.share(self._count))
             self.ledger.buffer(largest, torch.float64, "gradients", self._stream)
@@ -110,14 +112,36 @@ class WholeWeights(_ZeroEngine):
             super()._take(weight)
         self._flush()
         self._buckets = []
+        # Each later batch of a step fills a partition of its own, which is then added to the first.
+        self._averaged, self._partition = self._partition if self._averaged is None else self._averaged, None
 
     def step(self) -> None:
         if self._layout.offloads_optimizer:  # the updated share comes back in float32
             self.ledger.buffer(self.share(self._count), torch.float32, "optimizer")
         for master in self._masters:
+            largest = min(max(weight.numel() for weight in self.trained), len(master))
+            self.ledger.buffer(largest, torch.float64, "gradients")  # for its norm
             self._widen_gradient(master)
-            self._partition = None
+            self._averaged = None
             self._update(master)
+
+
+def _linear(original: Any, input: Any, weight: Any, bias: Any = None) -> Any:
+    """ZeRO-3's own linear layer saves its input even where the weight is frozen, which torch's does not."""
+    if weight.requires_grad or not input.requires_grad or getattr(bias, "requires_grad", False):
+        return original(input, weight, bias)
+    return _FrozenLinear.apply(input, lambda: original(input, weight, bias))
+
+
+class _FrozenLinear(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, rows: Any, multiply: Any) -> Any:
+        context.save_for_backward(rows)
+        return multiply()
+
+    @staticmethod
+    def backward(context: Any, _: Any) -> Any:
+        return torch.empty_like(context.saved_tensors[0]), None
 
 
 class ShardedWeights(_ZeroEngine):
@@ -149,6 +173,8 @@ class ShardedWeights(_ZeroEngine):
         # What DeepSpeed has let go of while another stream still uses it, for each reduction that the GPU lags by.
         self._in_transit: deque[list[Any]] = deque([[]], _BUCKETS_AHEAD + 1)
         self._gatherer = Gatherer(self, model, layout)
+        if not layout.keeps_views:
+            wrap(torch.nn.functional, "linear")(_linear)
 
     def _taken(self, weight: Any) -> None:
         if self._layout.overlaps and self._oversized is None:
@@ -157,7 +183,7 @@ class ShardedWeights(_ZeroEngine):
 
     def _let_go(self, *tensors: Any) -> None:
         for tensor in tensors:
-            self.ledger.relabel(tensor, "in transit")
+            self.ledger.relabel(tensor, IN_TRANSIT)
         self._in_transit[-1] += tensors
 
     def _reduce(self) -> None:
