@@ -1,7 +1,8 @@
 import pytest
 
-from ftlog_probe.device.meta.allocator import EMPTY_CACHE, has_expandable_segments, replay
+from ftlog_probe.device.meta.allocator import EMPTY_CACHE, STREAMS, has_expandable_segments, replay
 from ftlog_repro.memory.fit import Allocations
+from ftlog_repro.memory.lengths import with_lengths
 
 MIB, GIB = 1 << 20, 1 << 30
 # Two freed segments each keep one tensor, so neither can be given back for the last request.
@@ -36,6 +37,19 @@ def test_pieces_spoil_a_fit_unless_the_segments_expand():
     plain, expandable = Allocations(PIECES), Allocations(PIECES, expandable=True)
     assert (plain.fit(8 * GIB, capacity), expandable.fit(8 * GIB, capacity)) == ("marginal", "fits")
     assert plain.reserved(8 * GIB, capacity) == 10 * GIB
+
+
+def test_each_batch_that_is_the_longest_so_far_takes_a_segment_of_its_own():
+    weights, logits = 50 * MIB, 100 * MIB + STREAMS
+    trace, steps = [weights, logits, -2, logits, -3], [1, 3, 5]
+    rising, falling = (replay(with_lengths(trace, steps, each)) for each in ([0.4, 0.6, 0.8, 1], [1, 0.8, 0.6, 0.4]))
+    assert (rising.reserved, falling.reserved) == ((50 + 40 + 60 + 80 + 100) * MIB, 150 * MIB)
+
+
+def test_what_a_step_leaves_behind_is_freed_in_the_next():
+    gradient = 100 * MIB
+    trace = with_lengths([gradient, -1, gradient], [0, 1, 3], [1, 1, 1, 1])
+    assert trace == [gradient, -1, gradient, -2, gradient, -3, gradient]
 
 
 @pytest.mark.parametrize("variable", ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"])

@@ -12,6 +12,7 @@ from ftlog_probe.device.meta.sharding.layout import NotModelledError, of_deepspe
 from ftlog_repro.memory.estimate import NoEstimateError, estimate
 from ftlog_repro.memory.fit import USUAL_CONTEXT
 from ftlog_repro.memory.forecast import forecast
+from ftlog_repro.memory.sharded import layout_of
 
 MIB = 1 << 20
 RUN = {
@@ -59,6 +60,17 @@ def test_what_is_offloaded_is_counted_on_the_host(case, attempts, values, bytes_
 def test_fsdp_keeps_whole_gradients_while_the_trainer_accumulates(case, attempts):
     found = estimate(case(RUN | FSDP | {"training.gradient_accumulation_steps": 4}), attempts, "")
     assert found.uses["gradients"] >= 2 * WEIGHTS * 0.9
+
+
+def test_zero_3_keeps_the_inputs_of_frozen_layers(case, attempts):
+    values = RUN | {"lora.r": 8, "data.max_length": 1024, "model.config.vocab_size": 128256}  # peaks at the loss
+    whole, sharded = (estimate(case(values | zero(stage)), attempts, "").uses["activations"] for stage in (2, 3))
+    assert sharded - whole > 3 * 1024 * 11008 * 2
+
+
+@pytest.mark.parametrize(("release", "name"), [("5.9.0", "FSDP 1"), ("5.10.0", "FSDP 2")])
+def test_fsdps_default_version_follows_the_release(case, release, name):
+    assert str(layout_of(case(RUN | FSDP | {"environment.transformers": release}))) == name
 
 
 def test_a_published_zero_3_run_is_met(case, attempts):

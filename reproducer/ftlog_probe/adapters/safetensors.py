@@ -5,7 +5,7 @@ from typing import Any
 from ftlog_probe.adapters.torch.tensors import sent
 from ftlog_probe.core.adapter import Adapter
 from ftlog_probe.core.calls import wrap
-from ftlog_probe.core.config import PRETEND
+from ftlog_probe.core.config import PRETEND, Mode
 from ftlog_probe.observe.saved import saving
 
 adapter = Adapter("safetensors", oldest="0.4", newest="0.8")
@@ -18,3 +18,8 @@ def _follow_files(module: Any) -> None:
     @wrap(module, "load_file")
     def _(original: Any, filename: Any, device: Any = "cpu", **kwargs: Any) -> Any:
         return original(filename, sent(device), **kwargs)
+
+
+@adapter.patch("safetensors.torch", Mode.FULL_SIZE)
+def _save_no_values(module: Any) -> None:
+    wrap(module, "save_file")(lambda original, tensors, *args, **kwargs: original({}, *args, **kwargs))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Flag, auto
@@ -10,6 +11,7 @@ from typing import Any
 # A real job has a variable of its own, so that nothing can ever turn it into a rehearsal.
 REHEARSAL_VARIABLE, REAL_VARIABLE = "FTLOG_PROBE", "FTLOG_WATCH"
 FILE = "orders.json"  # as recordings have it
+FINAL_FILE = "final.json"
 IS_REAL = REHEARSAL_VARIABLE not in os.environ
 FOLDER = os.environ.get(REAL_VARIABLE if IS_REAL else REHEARSAL_VARIABLE, "")
 
@@ -40,6 +42,7 @@ class Config:
     sweep_seconds: float | None = None  # for a sample of each set of rows; None is all rows
     whole_evaluation: bool = False
     lists_sources: bool = False
+    lists_sites: bool = False
     points: Sequence[Mapping[str, str]] = ()
     # The `sys.argv` of the process that is to be the fork server, and the RAM that each of its attempts may take.
     fork_server: list[str] | None = None
@@ -54,6 +57,11 @@ class Config:
     layout: tuple[str, Mapping[str, Any]] | None = None
     checkpoints: bool = False
     liger: Mapping[str, Any] | None = None
+    # What the miniature saw: its `Batched` events, and for each site whether it repeats and the backward passes before it.
+    batched: Sequence[Mapping[str, Any]] = ()
+    sites: Mapping[str, tuple[bool, int]] = field(default_factory=dict)
+    has_trainer: bool = False
+    is_provisional: bool = False  # the miniature still runs, and `FINAL_FILE` will follow
 
 
 _current: Config | None = None
@@ -64,6 +72,18 @@ def get() -> Config:
         with open(os.path.join(FOLDER, FILE), encoding="utf-8") as file:
             return use(json.load(file))
     return _current
+
+
+def final() -> Config:
+    """A run at full size may start beside the miniature. It waits here for what that one finds."""
+    path = os.path.join(FOLDER, FINAL_FILE)
+    while get().is_provisional:
+        try:
+            with open(path, encoding="utf-8") as file:
+                use(json.load(file))
+        except FileNotFoundError:
+            time.sleep(0.02)
+    return get()
 
 
 def use(values: Mapping[str, Any]) -> Config:

@@ -9,8 +9,9 @@ Values = dict[str, Any]  # under the case file's keys
 Stage = Literal["load", "data", "train", "evaluate", "save"]
 # What a rehearsal can leave out. A "kernel" takes the memory that its stand-in does, and an "engine" does not.
 Feature = Literal[
-    "ranks", "sharding", "parallelism", "liger", "kernel", "engine", "weights", "generation", "service", "patch"
-]
+    "ranks", "sharding", "parallelism", "liger", "kernel", "engine", "weights", "generation", "service", "patch",
+    "compile",
+]  # fmt: skip
 
 
 class Place(TypedDict):
@@ -252,8 +253,36 @@ class Ended(Event):
 
 
 @dataclass
+class Batched(Event):
+    """A loader's batches. `largest` is the indices of the one with `elements`, and `usual` of one near the mean."""
+
+    dataset: str
+    count: int
+    is_whole: bool
+    elements: int
+    largest: list[int]
+    usual: list[int]
+    most_rows: int
+    is_shuffled: bool
+    shares: list[float]
+
+
+@dataclass
+class Called(Event):
+    """The first or the second call of a model at a site, after this many backward passes."""
+
+    site: str
+    backwards: int
+    place: Place | None
+
+
+@dataclass
 class Measured(Event):
-    """The peaks so far. `unseen` is what an evaluation that was extrapolated has beyond the trace."""
+    """The peaks so far. `unseen` is what an evaluation that was extrapolated has beyond the trace.
+
+    `steps` are the places in the trace where training began and its first two steps ended. `shares` are the sizes of
+    its batches against the largest, and `needed` is the peak without what is in transit.
+    """
 
     batch: Sequence[int] = ()
     is_swept: bool = True
@@ -267,6 +296,11 @@ class Measured(Event):
     nearest: dict[str, dict[str, Any]] = field(default_factory=dict)
     trace: Sequence[int] = ()
     expandable: bool = False
+    needed: int = 0
+    is_trained: bool = False
+    steps: list[int] = field(default_factory=list)
+    shares: Sequence[float] = ()
+    sites: Sequence[str] = ()
 
 
 _KINDS = {each.kind(): each for each in Event.__subclasses__()}

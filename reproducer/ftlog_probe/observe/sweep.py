@@ -14,6 +14,7 @@ from ftlog_probe.core.calls import pass_on
 from ftlog_probe.core.columns import columns_of
 from ftlog_probe.observe import model
 from ftlog_probe.observe.raised import emit_values
+from ftlog_probe.observe.spread import Spread
 from ftlog_probe.observe.state import run, stage
 from ftlog_probe.observe.tally import IGNORED, Tally
 
@@ -40,7 +41,7 @@ class Sweep:
     def __init__(self, loader: Any) -> None:
         self.tally = Tally.start()
         self._loader = loader
-        self._rows = 0
+        self._rows, self._spread = 0, Spread()
         self._extremes: dict[tuple[str, Any], Extreme] = {}
         self._layouts: dict[Any, Any] = {}
         self._classes: set[int] = set()
@@ -66,6 +67,7 @@ class Sweep:
             events.Extreme(column=column, what=what, value=each.value, row=each.row, text=each.text)
             for (column, what), each in self._extremes.items()
         ]
+        journal.emit(self._spread.event(self._loader.dataset, is_whole))
         journal.emit(events.Swept(id(self), self._rows, total, is_whole, extremes, sorted(self._classes - {IGNORED})))
 
     def picked(self) -> list[Any]:
@@ -95,6 +97,7 @@ class Sweep:
                     row = self._rows + place if index is None and len(measure) == size else index
                     self._extremes[column, what] = Extreme(value, row, _text_of(batch, place), batch)
         self._rows += size
+        self._spread.add(sum(tensor.numel() for _, tensor in columns), indices)
         if self.tally:
             self.tally.add(batch)
 

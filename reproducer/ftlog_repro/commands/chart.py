@@ -39,7 +39,14 @@ def _remarks(found: Estimate, memory: Forecast) -> Iterator[str]:
     if found.sharding:
         yield f"That is for each GPU, under {found.sharding}."
     segments = " with expandable segments" if found.allocations.expandable else ""
-    yield f"torch reserves {format_size(found.reserved)}{segments}."
+    if found.lengths == "equal":
+        yield f"torch reserves {format_size(found.reserved)}{segments}."
+    elif found.lengths == "varying":
+        yield f"As the batches change in length, torch reserves {format_size(found.reserved)}{segments}."
+    else:
+        least = format_size(found.allocations.reserved_at_one_length(found.peak, found.capacity))
+        more = f"about {format_size(found.reserved)}" if found.capacity else "more"
+        yield f"torch reserves {least}{segments} if all batches are of one length, and {more} if not."
     if found.offloaded:
         yield f"Offloading takes {format_size(found.offloaded)} of host RAM in all."
     if (batch := memory.largest_batch) is not None:

@@ -75,6 +75,7 @@ def _show_patch(page: Page, patch: "Patch", patch_file: Path) -> None:
         page.paragraph(f"{finding.class_id}: {fix.summary}{cost}", indent=2)
     for finding in patch.left:
         page.paragraph(f"Not fixed, {finding.class_id}: {finding.summary}.", indent=2, colour="yellow")
+    page.paragraph(patch.doubt, indent=2, colour="yellow")
     if patch.diff:
         page.gap()
         page.code(

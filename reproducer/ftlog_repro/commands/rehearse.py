@@ -23,6 +23,7 @@ from ftlog_repro.engine import rehearsal
 from ftlog_repro.engine.attempts import Attempts
 from ftlog_repro.engine.launch import Terms
 from ftlog_repro.memory.forecast import Forecast
+from ftlog_repro.memory.head_start import HeadStart
 from ftlog_repro.memory.plan import gpu_bytes, logged_request
 from ftlog_repro.memory.rehearsed import measure, with_headroom, with_memory
 from ftlog_repro.proof.against import Logged, judge
@@ -116,17 +117,20 @@ def rehearse(
     if ran_out and not (gpu or gpu_memory):
         gpu, gpu_memory = ran_out.get("gpu.name"), gpu_bytes(ran_out)
     config = replace(_pretending(gpu, gpu_memory), gpu_count=gpus, download=download, sweep_seconds=sweep)
-    config = replace(config, lists_sources=bool(patch_file or against))
+    config = replace(config, lists_sources=bool(patch_file or against), lists_sites=bool(gpu or gpu_memory or ran_out))
     terms = Terms(timeout, memory_limit, download, unprotected)
     show_progress("starting the command")
     points = logged.points() if logged else []
-    small = result = rehearsal.rehearse(command, replace(config, points=points), terms, library, _Progress())
     memory = patch = None
-    if (gpu or gpu_memory or ran_out) and small.settings.get("seen.finished") and not small.doubts:
-        show_progress("again at full size, for the memory")
-        memory = measure(command, config, terms, small, logged_request(ran_out) if ran_out else None)
-        if largest:
-            memory = with_headroom(memory, small, partial(measure, command, config, terms, small), show_progress)
+    with HeadStart(command, config, terms) as ahead:
+        progress = _Progress(ahead.follow if config.lists_sites else None)
+        small = result = rehearsal.rehearse(command, replace(config, points=points), terms, library, progress)
+        if config.lists_sites and small.settings.get("seen.finished") and not small.doubts:
+            show_progress("again at full size, for the memory")
+            memory = measure(command, config, terms, small, logged_request(ran_out) if ran_out else None, ahead)
+    if memory and largest:
+        memory = with_headroom(memory, small, partial(measure, command, config, terms, small), show_progress)
+    if memory:
         result = with_memory(small, memory, library)
     verdict = judge(logged, small, command, library, memory) if logged else None
     if patch_file:
@@ -168,11 +172,14 @@ def _pretending(name: str | None, memory: int | None) -> Config:
 class _Progress:
     """Each stage once, and a bar for a sweep that takes a while."""
 
-    def __init__(self) -> None:
+    def __init__(self, follow: rehearsal.Progress | None = None) -> None:
+        self._follow = follow
         self._said: set[str] = set()
         self._has_bar = False
 
     def __call__(self, event: events.Event | None) -> None:
+        if self._follow:
+            self._follow(event)
         if event is None:
             self._said.clear()
             show_progress("again with the whole evaluation, in case its shortening caused the crash")

@@ -9,6 +9,7 @@ from ftlog_probe.core.events import Measured
 from ftlog_probe.device.meta.sharding.layout import Layout
 from ftlog_repro.memory import plan
 from ftlog_repro.memory.fit import USUAL_CONTEXT, Allocations, Fit
+from ftlog_repro.memory.lengths import RISING
 from ftlog_repro.memory.sharded import layout_of
 from ftlog_repro.standin import script
 from ftlog_repro.standin.attempts import Attempts, pretending
@@ -57,10 +58,15 @@ class Estimate:
     def reserved(self) -> int:
         return self.allocations.reserved(self.peak, self.capacity)
 
+    @property
+    def lengths(self) -> str:
+        return "unknown" if self.allocations.guesses_lengths else "varying" if self.allocations.shares else "equal"
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "peak_allocated_bytes": self.peak,
             "peak_reserved_bytes": self.reserved,
+            "batch_lengths": self.lengths,
             "expandable_segments": self.allocations.expandable,
             "verdict": self.verdict,
             "card_bytes": self.capacity,
@@ -76,7 +82,10 @@ class Estimate:
 
 def estimate_of(found: Measured, config: Config, layout: Layout | None, capacity: int | None) -> Estimate:
     uses = {use: found.uses.get(use, 0) for use in (*USES, *(_USES_OF_SHARDING if layout else ()))}
-    allocations = Allocations(found.trace, found.unseen, found.expandable, bool(layout), uses.get("in transit", 0))
+    in_transit = max(max(found.training, found.evaluation) - found.unseen - found.needed, 0)
+    allocations = Allocations(
+        found.trace, found.unseen, found.expandable, bool(layout), in_transit, found.steps, found.shares
+    )
     return Estimate(
         found.training, found.evaluation, found.host, uses, capacity, config.gpu_capability, nearest=found.nearest,
         allocations=allocations, sharding=layout.with_gpus() if layout else None, offloaded=found.offloaded,
@@ -118,4 +127,6 @@ def estimate(given: Settings, attempts: Attempts, purpose: str, to_match: bool =
         raise NoEstimateError(outcome.stopped or f"the simulated run fails with {outcome.last_line[:200]}")
     found = replace(outcome.measured, expandable=bool(settings.get(plan.EXPANDABLE)))
     result = estimate_of(found, config, layout, plan.gpu_bytes(settings))
+    if plan.may_change_length(settings):
+        result = replace(result, allocations=replace(result.allocations, shares=RISING, guesses_lengths=True))
     return replace(result, settings=run.settings, script=text, assumed=assumed)

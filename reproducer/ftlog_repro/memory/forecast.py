@@ -11,7 +11,7 @@ from ftlog.diagnosis.rules.library import Library
 from ftlog.run.settings import Change, Settings
 from ftlog_repro.memory import plan
 from ftlog_repro.memory.estimate import Estimate, estimate
-from ftlog_repro.memory.fit import Fit
+from ftlog_repro.memory.fit import Fit, fit_of
 from ftlog_repro.memory.headroom import LENGTH, LENGTHS, largest_batch, longest_rows, smallest_gpu
 from ftlog_repro.memory.remedies import BATCH
 from ftlog_repro.memory.search import search
@@ -19,6 +19,8 @@ from ftlog_repro.results import TestedFix
 from ftlog_repro.standin.attempts import Attempts
 
 _MUCH_HOST_MEMORY = 16 * GIB
+_COMPILES = "training.torch_compile"
+_EAGER = "The figure is for the run without torch.compile, which in practice is an upper bound."
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Forecast:
 
 def forecast(given: Settings, attempts: Attempts, seeks_largest: bool = False) -> Forecast:
     """Raises NoEstimateError."""
+    if given.get(_COMPILES):
+        return as_compiled(forecast(given.changed(Change(remove=(_COMPILES,))), attempts, seeks_largest))
     found = estimate(given, attempts, "simulating the run at full size")
     settings = attempts.facts.complete(given)
     result = replace(_against_the_gpu(given, found, attempts), notes=tuple(_notes(found, settings)))
@@ -63,6 +67,23 @@ def forecast(given: Settings, attempts: Attempts, seeks_largest: bool = False) -
     if seeks_largest and found.capacity:
         result = replace(result, largest_batch=largest_batch(given, attempts), longest=longest_rows(given, attempts))
     return replace(result, smallest_gpu=smallest_gpu(found))
+
+
+def as_compiled(eager: Forecast) -> Forecast:
+    """torch.compile saves activations, and nothing else."""
+    found, notes = eager.estimate, (*eager.notes, _EAGER)
+    fixed = sum(found.uses[use] for use in ("weights", "gradients", "optimizer")) if found else 0
+    if not found or eager.verdict in ("fits", "unknown") or fit_of(fixed, found.capacity) == "exceeds":
+        return replace(eager, notes=notes)
+    doubt = "Without torch.compile the run would not fit, and how much that saves cannot be told."
+    return Forecast(found, "unknown", doubt, notes=notes, batch=eager.batch)
+
+
+def with_doubt(memory: Forecast, doubt: str) -> Forecast:
+    """Something was not measured. A run that does not fit without it does not fit with it."""
+    if memory.verdict != "fits":
+        return replace(memory, smallest_gpu=None)
+    return replace(memory, verdict="unknown", doubt=doubt, smallest_gpu=None, largest_batch=None, longest=None)
 
 
 def _notes(found: Estimate, settings: Settings) -> Iterator[str]:
@@ -90,7 +111,9 @@ def _against_the_gpu(given: Settings, found: Estimate, attempts: Attempts) -> Fo
         return _on_guesses(given, found, guessed, attempts)
     if found.capacity and (unread := _unknown_growth(found, settings)):
         return Forecast(found, "unknown", f"Whether it fits depends on {', '.join(unread)}, which could not be read.")
-    return _judged(given, found, attempts, _has_full_rows(settings) and not found.assumed)
+    if not found.capacity and "gpu.name" in given:
+        return Forecast(found, "unknown", f"The memory of {given.get('gpu.name')} is not known; pass --gpu-memory.")
+    return _judged(given, found, attempts, plan.has_full_rows(settings) and not found.assumed)
 
 
 def _unknown_growth(found: Estimate, settings: Settings) -> list[str]:
@@ -119,13 +142,6 @@ def _on_guesses(given: Settings, found: Estimate, guessed: list[str], attempts: 
     if smallest.verdict == "exceeds":  # whatever the true values are
         return _judged(given, found, attempts, is_sure=not smallest.assumed)
     return Forecast(found, "unknown", f"{names.capitalize()} could not be read. {batch}, no length would fit.")
-
-
-def _has_full_rows(settings: Settings) -> bool:
-    """A length to truncate at is only a bound, unless rows are padded, packed or cut to it."""
-    is_filled = settings.get("tokenizer.call.padding") == "max_length" or settings.get("training.packing")
-    origin = settings.origin(LENGTH)
-    return bool(is_filled or "data.block_size" in settings or (origin and origin.kind in ("case", "given")))
 
 
 def finding_of(memory: Estimate, fixes: tuple[TestedFix, ...], library: Library, is_sure: bool) -> Finding:

@@ -139,6 +139,25 @@ def row_length(settings: Settings) -> int:
     return min(length, models.usable_positions(settings) or length)
 
 
+def has_full_rows(settings: Settings) -> bool:
+    """A length to truncate at is only a bound, unless rows are padded, packed or cut to it."""
+    origin = settings.origin("data.max_length")
+    return _is_filled(settings) or bool(origin and origin.kind in ("case", "given"))
+
+
+def may_change_length(settings: Settings) -> bool:
+    """A batch may be padded just to its own longest row. One that has a single row and padding is not."""
+    if _is_filled(settings) or settings.get("data.padded") is False:
+        return False
+    is_single = settings.number("training.per_device_train_batch_size") == 1
+    return not has_full_rows(settings) or bool(settings.get("data.padded") and not is_single)
+
+
+def _is_filled(settings: Settings) -> bool:
+    is_padded = settings.get("tokenizer.call.padding") == "max_length"
+    return bool(is_padded or settings.get("training.packing") or "data.block_size" in settings)
+
+
 def assumptions(settings: Settings) -> dict[str, Any]:
     """The values that move the peak and that the case does not give."""
     assumed = {

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Container, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from ftlog.diagnosis.findings import Finding
@@ -19,7 +20,8 @@ from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.memory import plan
 from ftlog_repro.memory.estimate import EVAL_BATCHES, MOST_EVAL_BATCHES, estimate_of, sharded_as
 from ftlog_repro.memory.fit import Fit
-from ftlog_repro.memory.forecast import Forecast, finding_of
+from ftlog_repro.memory.forecast import Forecast, as_compiled, finding_of, with_doubt
+from ftlog_repro.memory.head_start import HeadStart
 from ftlog_repro.memory.headroom import BATCHES, last_that_fits, lengths_for, smallest_gpu
 from ftlog_repro.memory.sharded import layout_of
 
@@ -36,12 +38,13 @@ def too_large(memory: Forecast, library: Library) -> Finding | None:
 
 
 def with_memory(run: Rehearsal, memory: Forecast, library: Library) -> Rehearsal:
-    """No figure is no failure of the rehearsal, so it joins what was not run."""
-    skipped = [what for what in run.skipped if what != rehearsal.FIT]
-    if memory.verdict == "unknown":
-        skipped.append(f"{rehearsal.FIT}, since {memory.doubt}")
+    """A GPU was named, so without a verdict on it the rehearsal is not ok."""
     finding = too_large(memory, library)
-    return replace(run, findings=(*run.findings, *filter(None, [finding])), skipped=tuple(skipped))
+    findings = (*run.findings, *filter(None, [finding]))
+    if memory.verdict == "unknown":
+        doubt = f"The command ran to its end, but whether it fits the GPU cannot be told. {memory.doubt}"
+        return replace(run, findings=findings, doubts=(*run.doubts, doubt))
+    return replace(run, findings=findings, skipped=tuple(what for what in run.skipped if what != rehearsal.FIT))
 
 
 def measure(
@@ -50,34 +53,63 @@ def measure(
     terms: Terms,
     small: Rehearsal,
     logged: Sequence[float] | None = None,
+    ahead: HeadStart | None = None,
     **sizes: Any,
 ) -> Forecast:
     """`sizes` may hold a `batch` or a `length` to try in place of the command's own."""
     skipped = {event.feature: event.what for event in small.journal.of(events.Skipped)}
     if left_out := next((what for feature, what in skipped.items() if feature in _NOT_MODELLED), None):
-        return Forecast(doubt=f"{left_out} is not modelled here")
+        return Forecast(doubt=f"The memory is not modelled with {left_out}.")
     try:
         layout, config = _with_engines(config, small, skipped)
     except NotModelledError as error:
-        return Forecast(doubt=str(error))
-    evaluates = small.stages["evaluate"] == "passed"
-    batches = (MOST_EVAL_BATCHES if logged else EVAL_BATCHES) if evaluates else 0
-    config = replace(config, eval_batches=batches, logged_request=logged, **sizes)
-    launched, journal = rehearsal.run_once(command, config, terms)
-    is_complete = not (launched.status or launched.stopped) and journal.of(events.Measured)
-    doubt = "" if is_complete else _why_not(journal, launched.stopped, launched.output)
-    if not journal.of(events.Measured):
-        return Forecast(doubt=doubt)
-    found = journal.of(events.Measured)[-1]
-    if not found.is_swept:
-        doubt = doubt or "a larger batch may lie among the rows that --sweep left no time for"
-    if not found.is_evaluation_known:
-        doubt = doubt or "the predictions that evaluation collects grow further than was simulated"
-    notes = ("Evaluation was not measured.",) if evaluates and not found.evaluation else ()
+        return Forecast(doubt=_sentence(str(error)))
+    config = replace(_informed(config, small, is_logged=bool(logged)), logged_request=logged, **sizes)
+    launched, journal = (ahead and ahead.finish(config)) or rehearsal.run_once(command, config, terms)
+    reports = [*{event.pid: event for event in journal.of(events.Measured)}.values()]
+    why_not = _why_not(journal, launched.stopped, launched.output)
+    if not reports:
+        return Forecast(doubt=_sentence(why_not or "no step was taken on the GPU"))
+    found = max(reports, key=lambda each: max(each.training, each.evaluation))
     result = estimate_of(found, config, layout, config.gpu_memory)
-    verdict = "unknown" if doubt and result.verdict == "fits" else result.verdict
-    smallest = None if doubt else smallest_gpu(result)
-    return Forecast(result, verdict, doubt, smallest_gpu=smallest, notes=notes, batch=found.batch)
+    is_trained = any(each.is_trained for each in reports)
+    if not is_trained and result.verdict != "exceeds":
+        return Forecast(doubt=_sentence(why_not or "no step was taken on the GPU"))
+    memory = Forecast(result, result.verdict, smallest_gpu=smallest_gpu(result), batch=found.batch)
+    if gap := _not_measured(reports, small, config, why_not):
+        memory = with_doubt(memory, gap) if memory.verdict == "fits" else replace(with_doubt(memory, gap), notes=(gap,))
+    return as_compiled(memory) if "compile" in skipped else memory
+
+
+def _informed(config: Config, small: Rehearsal, is_logged: bool) -> Config:
+    """With what the miniature saw."""
+    sites: dict[str, tuple[bool, int]] = {}
+    for event in small.journal.of(events.Called):
+        sites[event.site] = (True, sites[event.site][1]) if event.site in sites else (False, event.backwards)
+    batches = (MOST_EVAL_BATCHES if is_logged else EVAL_BATCHES) if small.stages["evaluate"] == "passed" else 0
+    batched = [asdict(event) for event in small.journal.of(events.Batched)]
+    return replace(
+        config, eval_batches=batches, sites=sites, batched=batched, has_trainer="trainer.class" in small.settings
+    )
+
+
+def _not_measured(reports: list[events.Measured], small: Rehearsal, config: Config, why_not: str) -> str:
+    passed, since = {site for each in reports for site in each.sites}, f", since {why_not}" if why_not else ""
+    if missed := next((event for event in small.journal.of(events.Called) if event.site not in passed), None):
+        place = f" at {Path(missed.place['path']).name}:{missed.place['line']}" if missed.place else ""
+        since = since or ", since on weights with no values the run does not come there"
+        return _sentence(f"the model's call{place} was not measured{since}")
+    if config.has_trainer and config.eval_batches and why_not and not any(each.evaluation for each in reports):
+        return _sentence(f"evaluation was not measured{since}")
+    if not all(each.is_swept for each in reports):
+        return "A larger batch may lie among the rows that --sweep left out."
+    if not all(each.is_evaluation_known for each in reports):
+        return "The predictions that evaluation collects grow further than was simulated."
+    return ""
+
+
+def _sentence(text: str) -> str:
+    return f"{text[0] if text.startswith('ftlog') else text[0].upper()}{text[1:].rstrip('.')}."
 
 
 def with_headroom(
@@ -101,7 +133,7 @@ def with_headroom(
                 raise NotModelledError(obstacle)
             return last_that_fits(values, fit_at)
         except NotModelledError as error:
-            remarks.append(f"The largest {name} cannot be told, since {error}.")
+            remarks.append(f"The largest {name} cannot be told. {_sentence(str(error))}")
             return None
 
     trainer = small.settings.get("trainer.class", "Trainer")
@@ -135,6 +167,4 @@ def _why_not(journal: ProbeFolder, stopped: str, output: bytes) -> str:
     errors = re.findall(
         r"(?m)^(?:\[rank\d+\]: )?([\w.]*(?:Error|Exception)\b.{0,200})", output.decode(errors="replace")
     )
-    return stopped or (
-        f"on weights with no values the run ends with {errors[0]}" if errors else "no step was taken on the GPU"
-    )
+    return stopped or (f"on weights with no values the run ends with {errors[0]}" if errors else "")

@@ -41,11 +41,12 @@ class Patch:
     steps: tuple[tuple[Finding, Fix], ...] = ()
     left: tuple[Finding, ...] = ()
     refusal: str = ""
+    doubt: str = ""  # why it cannot be told whether the patched command fits the GPU
 
     def to_dict(self) -> dict[str, Any]:
         fixes = [{"class": finding.class_id, **fix.to_dict()} for finding, fix in self.steps]
         left = [each.to_dict() for each in self.left]
-        patch = {"fixes": fixes, "diff": self.diff, "left": left, "note": self.refusal}
+        patch = {"fixes": fixes, "diff": self.diff, "left": left, "note": self.refusal or self.doubt}
         return {"patch": patch} | ({"command": list(self.command)} if self.command else {})
 
 
@@ -62,7 +63,7 @@ def find_patch(
     best = (search.best() if first.findings else None) or (start if first.settings.get("seen.finished") else None)
     if not best:
         return Patch(refusal=search.refusal() if first.findings else _NOTHING)
-    best, unfit = _fitted(best, attempts, progress, memory) if memory else (best, None)
+    best, unfit, doubt = _fitted(best, attempts, progress, memory) if memory else (best, None, "")
     if not best.steps:
         return Patch(refusal=search.refusal() if first.findings else _UNFIT if unfit else _NOTHING)
     project = best.project
@@ -71,13 +72,15 @@ def find_patch(
         return Patch(refusal="A fix passed in the search, but not when the patched command was started anew.")
     steps = tuple({fix.id: (finding, fix) for finding, fix in best.steps}.values())
     left = (*run.findings, *filter(None, [unfit]))
-    return Patch(project.diff(), project.command if project.command != list(command) else None, steps, left)
+    return Patch(
+        project.diff(), project.command if project.command != list(command) else None, steps, left, doubt=doubt
+    )
 
 
 def _fitted(
     state: _State, attempts: Attempts, progress: Callable[[str], None], first: Forecast
-) -> tuple[_State, Finding | None]:
-    """With the edits that make it fit, or else with the finding that it does not."""
+) -> tuple[_State, Finding | None, str]:
+    """With the edits that make it fit, or else with the finding that it does not, or why that cannot be told."""
 
     def measured(project: Project, purpose: str) -> Forecast:
         progress(f"measuring {purpose}")
@@ -90,9 +93,9 @@ def _fitted(
         finding and memory.estimate and fitted(state.project, state.run, memory.estimate, attempts.library, measured)
     )
     if not (finding and found):
-        return state, finding
+        return state, finding, memory.doubt and f"Whether it then fits the GPU cannot be told. {memory.doubt}"
     # A copy of the run, so that it does not pass for one of the edited command.
-    return _State(found[0], replace(state.run), (*state.steps, *((finding, fix) for fix in found[1]))), None
+    return _State(found[0], replace(state.run), (*state.steps, *((finding, fix) for fix in found[1]))), None, ""
 
 
 def _faults(run: Rehearsal) -> set[str]:

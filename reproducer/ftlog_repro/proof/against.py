@@ -108,7 +108,7 @@ def judge(logged: Logged, run: Rehearsal, command: Sequence[str], library: Libra
 
 def _by_memory(logged: Logged, memory: Forecast, library: Library) -> Verdict:
     if not memory.estimate:
-        return Verdict("inconclusive", f"There is no figure for the memory, since {memory.doubt}.")
+        return Verdict("inconclusive", f"There is no figure for the memory. {memory.doubt}")
     requested, in_use = logged_sizes(logged.settings)
     for nearest in filter(None, map(memory.estimate.nearest.get, logged.phases(library))):
         if (likeness := allocation_likeness(logged.settings, nearest)) == "same":

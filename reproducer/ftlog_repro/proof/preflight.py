@@ -14,7 +14,7 @@ from ftlog.run.settings import Change, Origin, Settings
 from ftlog.sources.script.guards import guarded_lines
 from ftlog.sources.script.reader import Script
 from ftlog_repro.memory.estimate import NoEstimateError
-from ftlog_repro.memory.forecast import Forecast, forecast
+from ftlog_repro.memory.forecast import Forecast, forecast, with_doubt
 from ftlog_repro.proof.experiment import unproven
 from ftlog_repro.proof.fixes import try_fixes
 from ftlog_repro.standin.attempts import RUN_SOURCE, Attempt, Attempts
@@ -70,6 +70,10 @@ def preflight(case: Settings, script: Script | None, attempts: Attempts, seeks_l
         try:
             memory = forecast(given, attempts, seeks_largest)
             notes += memory.notes
+            if evaluation := _evaluation_left_out(given, script):
+                memory = with_doubt(
+                    memory, f"Training fits, but {evaluation} is measured only by `ftlog rehearse --gpu`."
+                )
         except NoEstimateError as error:
             was_asked = "gpu.name" in given or "gpu.memory" in given
             (doubts if was_asked else notes).append(f"No figure for memory: {error}.")
@@ -128,6 +132,14 @@ def _emulates_bf16(settings: Settings) -> bool:
 def _is_never_started(script: Script) -> bool:
     parts = script.reading.parts
     return bool(parts.trainer) and not parts.named("train", "fit", "hyperparameter_search", "backward")
+
+
+def _evaluation_left_out(given: Settings, script: Script | None) -> str:
+    generates = given.get("training.predict_with_generate") or (script and script.reading.parts.named("generate"))
+    calls = script and script.reading.parts.named("eval", "no_grad", "inference_mode")
+    if given.get("loop") == "manual" and (calls or given.get("data.eval_examples")):
+        return "evaluation in a hand-written loop"
+    return "generation" if generates else ""
 
 
 def _without_a_stand_in(given: Settings) -> str:

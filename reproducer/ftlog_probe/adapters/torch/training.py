@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from ftlog_probe.adapters.torch import adapter
-from ftlog_probe.core import events, journal
+from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.calls import Watching, pass_on, replace, watch, wrap
 from ftlog_probe.core.config import OBSERVE, PRETEND, Mode
 from ftlog_probe.device.meta import largest_batch, measurement
-from ftlog_probe.observe import saved, sweep, updates
-from ftlog_probe.observe.state import STEPS, emit_settings, run, used_parts
+from ftlog_probe.observe import saved, sites, sweep, updates
+from ftlog_probe.observe.state import emit_settings, used_parts
 from ftlog_probe.shrink import checkpoints, configs, epochs
 
 
@@ -24,7 +24,7 @@ def _run_eagerly(torch: Any) -> None:
         if not isinstance(model, torch.nn.Module):
             return _noting(model)
         # A compiled module is another object, whose keys start with "_orig_mod.": keep that.
-        journal.skipped("engine", "torch.compile")
+        journal.skipped("compile", "torch.compile")
         compiled = original(model, backend="eager")
         compiled.forward = model.__call__
         return compiled
@@ -47,7 +47,7 @@ def _noting(function: Any) -> Any:
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        journal.skipped("engine", "torch.compile")
+        journal.skipped("compile", "torch.compile")
         return pass_on(function, *args, **kwargs)
 
     return call
@@ -82,27 +82,32 @@ def _keep_narrow_weights(torch: Any) -> None:
         return original(optimizer, {**state_dict, "state": {}} if replaced else state_dict)
 
 
+@adapter.patch("torch", Mode.MINIATURE)
+def _list_sites(torch: Any) -> None:
+    if config.get().lists_sites:
+        wrap(torch.nn.Module, "__call__")(sites.note)
+
+
 @adapter.patch("torch", Mode.FULL_SIZE)
 def _measure_a_loop(torch: Any) -> None:
     from torch.optim.optimizer import register_optimizer_step_post_hook
 
-    steps: list[Any] = []
+    from ftlog_probe.device.meta import repeats
 
-    @wrap(torch.nn.Module, "__call__")
-    def _(original: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
-        """Not a hook, since those that sharding then adds would miss this first call."""
-        if run.has_trainer or (torch.is_grad_enabled() and any(each.is_meta for each in module.parameters())):
-            replace(torch.nn.Module, __call__=original.__wrapped__)
-            if not run.has_trainer:
-                measurement.begin(module)
-                register_optimizer_step_post_hook(stepped)
-        return original(module, *args, **kwargs)
+    wrap(torch.nn.Module, "__call__")(repeats.call)
+    # It takes the memory that no_grad does, but hides the copies that `to` and `reshape` make.
+    replace(
+        torch.inference_mode,
+        __enter__=lambda self: vars(self).update(switch=torch.set_grad_enabled(not self.mode)),
+        __exit__=lambda self, *raised: self.switch.__exit__(*raised),
+    )
+    register_optimizer_step_post_hook(measurement.note_step)
 
-    def stepped(optimizer: Any, *_: Any) -> None:
-        steps.append(optimizer)
-        if steps.count(optimizer) >= STEPS:
-            measurement.end_training()
-            measurement.finish()
+    @wrap(torch.autograd, "backward")
+    def _(original: Any, *args: Any, **kwargs: Any) -> Any:
+        if torch._C._current_graph_task_id() < 0:  # and not a reentrant checkpoint's
+            measurement.note_backward()
+        return original(*args, **kwargs)
 
     @wrap(torch.Tensor, "to")
     def _(original: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:

@@ -1,6 +1,8 @@
 """Evaluation at full size: predictions that go to the host are counted there, and a batch like an earlier one is replayed."""
 
 import weakref
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy
@@ -9,45 +11,60 @@ from torch.utils._pytree import tree_map_only
 from transformers import trainer_pt_utils
 
 from ftlog_probe.core.calls import replace, wrap
-from ftlog_probe.device.meta import largest_batch
-from ftlog_probe.device.meta.ledger import Ledger
-from ftlog_probe.device.meta.measurement import result, simulator
-from ftlog_probe.device.meta.phases import Phases
-
-_COLLECTED = "collected predictions"
+from ftlog_probe.device.meta import largest_batch, measurement
+from ftlog_probe.device.meta.ledger import COLLECTED, Ledger
+from ftlog_probe.device.meta.measurement import progress, result
 
 
-def measure(trainer: Any, phases: Phases) -> None:
-    ledger, host, joined = simulator().ledger, HostMemory(), list[int]()
+def measure(trainer: Any, evaluate: Callable[[], Any]) -> Any:
+    if progress.is_in_trainers_evaluation:
+        return evaluate()
+    if not measurement.is_counting():
+        measurement.begin(trainer.model, trains=False)
+    measurement.end_stretch()
+    ledger, phases, host, joined = measurement.simulator().ledger, measurement.phases(), _host(), list[int]()
+    largest_batch.evaluated.clear()
+    ledger.most[COLLECTED] = host.peak = phases.samples = 0
+    own = trainer.prediction_step
     replay_batches(trainer, ledger)
 
     @wrap(trainer, "prediction_step")
     def _(original: Any, *args: Any, **kwargs: Any) -> Any:
-        joined.append(ledger.most[_COLLECTED])
+        joined.append(ledger.most[COLLECTED])
         phases.phase, phases.samples = "evaluation", phases.samples + trainer.args.per_device_eval_batch_size
         outputs = original(*args, **kwargs)
         phases.phase = "collecting"
         return outputs
 
-    trainer.callback_handler.callbacks.clear()  # they would act on metrics that are not there
-    trainer.evaluate()
-    peak, uses, counts = ledger.peak, ledger.at_peak, largest_batch.evaluated
-    done, total, result.host = len(joined), sum(filter(None, counts)), host.peak
-    growth = (ledger.most[_COLLECTED] - joined[done // 2]) / (done - done // 2) if joined else 0
+    progress.is_in_trainers_evaluation = True
+    outputs = evaluate()
+    progress.is_in_trainers_evaluation = progress.is_training = False
+    trainer.prediction_step, phases.phase = own, "training"
+    _book(ledger, joined, host.peak)
+    progress.pass_visited()
+    measurement.finish_if_done()
+    return outputs
+
+
+def _book(ledger: Ledger, joined: list[int], host: int) -> None:
+    """`joined` is the most that had been collected before each batch."""
+    uses, counts = ledger.at_peak, largest_batch.evaluated
+    done, total = len(joined), sum(filter(None, counts))
     # Predictions grow in a straight line, as long as one set of rows is collected.
-    result.is_evaluation_known = not uses.get(_COLLECTED) or (all(counts) and (done == total or len(counts) == 1))
-    if len(counts) == 1 and total > done:
-        uses = _extrapolated(uses, ledger.most[_COLLECTED] + int(growth * (total - done)))
-        result.host = host.peak * total // done
-    result.evaluation = max(peak, sum(uses.values()))
-    result.uses = uses if result.evaluation > result.training else result.uses
-    result.unseen = max(result.evaluation - max(peak, result.training), 0)
+    result.is_evaluation_known &= not uses.get(COLLECTED) or (all(counts) and (done == total or len(counts) == 1))
+    if len(counts) == 1 and total > done > 0:
+        growth = (ledger.most[COLLECTED] - joined[done // 2]) / (done - done // 2)
+        uses = _extrapolated(uses, ledger.most[COLLECTED] + int(growth * (total - done)))
+        host = host * total // done
+    result.host = max(result.host, host)
+    result.unseen = max(result.unseen, sum(uses.values()) - max(ledger.peak, result.training))
+    measurement.end_stretch(sum(uses.values()), uses)
 
 
 def _extrapolated(uses: dict[str, int], collected: int) -> dict[str, int]:
     """Joining holds the predictions twice, so in a long evaluation that is where the peak is."""
-    at_join = {use: uses.get(use, 0) for use in ("weights", "gradients", "optimizer")} | {_COLLECTED: collected}
-    at_step = uses | {_COLLECTED: max(collected // 2, uses.get(_COLLECTED, 0))}
+    at_join = {use: uses.get(use, 0) for use in ("weights", "gradients", "optimizer")} | {COLLECTED: collected}
+    at_step = uses | {COLLECTED: max(collected // 2, uses.get(COLLECTED, 0))}
     return max(at_join, at_step, key=lambda each: sum(each.values()))
 
 
@@ -81,6 +98,9 @@ class HostMemory:
         self.peak = max(self.peak, self.live)
 
 
+_host = cache(HostMemory)
+
+
 def replay_batches(trainer: Any, ledger: Ledger) -> None:
     """Only the collected predictions change from batch to batch, so the model runs once for each shape."""
     predict = trainer.prediction_step
@@ -90,8 +110,7 @@ def replay_batches(trainer: Any, ledger: Ledger) -> None:
         key = tuple(getattr(value, "shape", None) for value in inputs.values())
         if key in recorded:
             transient, outputs = recorded[key]
-            ledger.reserve(transient, "activations")
-            ledger.reserve(-transient, "activations")
+            ledger.touch(transient)
             return tree_map_only(
                 _Layout, lambda each: torch.empty(each.shape, dtype=each.dtype, device="meta"), outputs
             )

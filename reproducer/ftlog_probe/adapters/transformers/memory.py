@@ -12,6 +12,8 @@ from ftlog_probe.core.calls import answer, replace, wrap
 from ftlog_probe.core.config import Mode
 from ftlog_probe.core.releases import installed, is_older
 from ftlog_probe.device.meta import measurement
+from ftlog_probe.device.meta.measurement import progress
+from ftlog_probe.observe import sites
 from ftlog_probe.observe.model import inside
 from ftlog_probe.observe.state import MOST_ACCUMULATION, STEPS, run
 from ftlog_probe.shrink.checkpoints import dtype_of
@@ -19,15 +21,35 @@ from ftlog_probe.shrink.checkpoints import dtype_of
 _MASKLESS = "maskless"
 
 
+class _Loaded:
+    """A model is built under zero.Init only once the TrainingArguments are there."""
+
+    has_arguments = before_arguments = False
+
+
+class _Settled(BaseException):
+    """Leaves `Trainer.train` at once, since its end would load and save weights."""
+
+
+class _Metrics(dict[str, float]):
+    def __missing__(self, name: str) -> float:
+        return 1.0
+
+
 @adapter.patch("transformers.modeling_utils", Mode.FULL_SIZE)
 def _load_shapes(module: Any) -> None:
     import torch
+    from torch.utils._python_dispatch import _disable_current_modes
 
     from ftlog_probe.adapters.transformers import liger, releases
 
     base = module.PreTrainedModel
-    if (options := probe_config.get().liger) is not None:
-        measurement.preparations.append(lambda model: liger.install(inside(model), options))
+
+    def fuse_kernels(model: Any) -> None:
+        if (options := probe_config.final().liger) is not None:
+            liger.install(inside(model), options)
+
+    measurement.preparations.append(fuse_kernels)
 
     @wrap(base, "_from_config")
     def _(original: Any, model_class: Any, config: Any, **kwargs: Any) -> Any:
@@ -51,11 +73,14 @@ def _load_shapes(module: Any) -> None:
         bits = _bits(config, kwargs)
         attention = kwargs.get("attn_implementation") or getattr(config, "_attn_implementation_internal", None)
         attention = "flash_attention_2" if kwargs.get("use_flash_attention_2") else attention
-        model = model_class._from_config(
-            config, torch_dtype=_dtype(config, kwargs, bits), attn_implementation=attention
-        )
-        if bits:
-            _quantize(model, bits)
+        with _disable_current_modes():  # building it takes more than loading does
+            dtype = _dtype(config, kwargs, bits)
+            model = model_class._from_config(config, torch_dtype=dtype, attn_implementation=attention)
+            if bits:
+                _quantize(model, bits)
+        if measurement.is_counting():
+            measurement.simulator().hold(model)
+        _Loaded.before_arguments |= not _Loaded.has_arguments
         with suppress(OSError):
             if model.can_generate():
                 model.generation_config = module.GenerationConfig.from_pretrained(name, **hub_options(kwargs))
@@ -74,6 +99,16 @@ def _resize_without_values(module: Any) -> None:
         original: Any, model: Any, new_num_tokens: Any = None, pad_to_multiple_of: Any = None, *_: Any, **__: Any
     ) -> Any:
         return original(model, new_num_tokens, pad_to_multiple_of, mean_resizing=False)
+
+
+@adapter.patch("transformers.pipelines.base", Mode.FULL_SIZE, optional="the memory of a pipeline")
+def _keep_a_pipeline_on_the_gpu(module: Any) -> None:
+    """It sees no GPU, and would move the model to the CPU."""
+    wrap(module.Pipeline, "__init__")(lambda original, *args, **kwargs: original(*args, **kwargs | {"device": "meta"}))
+
+
+def _is_the_users(callback: Any) -> bool:
+    return not type(callback).__module__.startswith(("transformers.", "ftlog_probe."))
 
 
 def _in_place_of_flash(module: Any) -> str:
@@ -141,23 +176,59 @@ def _quantize(model: Any, bits: Any) -> None:
     model.hf_quantizer = AutoHfQuantizer.from_config(bits, pre_quantized=False)
 
 
+@adapter.patch("transformers.training_args", Mode.FULL_SIZE)
+def _note_the_arguments(module: Any) -> None:
+    @wrap(module.TrainingArguments, "__post_init__")
+    def _(original: Any, arguments: Any) -> None:
+        _Loaded.has_arguments = True
+        original(arguments)
+
+
+@adapter.patch("transformers.trainer", Mode.MINIATURE)
+def _pass_over_its_evaluation(module: Any) -> None:
+    """At full size a Trainer goes through its own set when it has trained, so the script need not run on to that."""
+    is_own = [False]
+
+    @wrap(module.Trainer, "evaluate")
+    def _(original: Any, trainer: Any, /, eval_dataset: Any = None, *args: Any, **kwargs: Any) -> Any:
+        earlier, is_own[0] = is_own[0], is_own[0] or eval_dataset is None or eval_dataset is trainer.eval_dataset
+        try:
+            return original(trainer, eval_dataset, *args, **kwargs)
+        finally:
+            is_own[0] = earlier
+
+    @wrap(module.Trainer, "evaluation_loop")
+    def _(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+        sites.Calls.are_covered = is_own[0]
+        try:
+            return original(*args, **kwargs)
+        finally:
+            sites.Calls.are_covered = False
+
+
 @adapter.patch("transformers.trainer", Mode.FULL_SIZE)
 def _measure_the_trainer(module: Any) -> None:
     from ftlog_probe.adapters.transformers import evaluation
 
-    wanted = probe_config.get()
-
     class Stop(module.TrainerCallback):  # type: ignore[misc]
         def __init__(self, trainer: Any) -> None:
-            self._trainer, self._phases = trainer, measurement.begin(trainer.model)
+            self._trainer = trainer
 
         def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
             self.on_epoch_end(args, state, control)
-            if state.global_step >= STEPS:
-                measurement.end_training()
-                if wanted.eval_batches and self._trainer.eval_dataset is not None:
-                    evaluation.measure(self._trainer, self._phases)
-                measurement.finish()
+            if state.global_step < STEPS:
+                return
+            trainer, handler = self._trainer, self._trainer.callback_handler
+            progress.is_training = True
+            measurement.end_step()
+            # Callbacks would act on metrics that are not there, so they stay only if one may call the model.
+            handler.callbacks[:] = [each for each in handler.callbacks if progress.due and _is_the_users(each)]
+            if probe_config.final().eval_batches and trainer.eval_dataset is not None:
+                evaluation.measure(trainer, trainer.evaluate)
+            measurement.finish_if_done()
+            handler.on_epoch_end(args, state, control)
+            handler.on_train_end(args, state, control)
+            raise _Settled
 
         def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
             control.should_evaluate = control.should_save = control.should_log = False
@@ -171,8 +242,8 @@ def _measure_the_trainer(module: Any) -> None:
             trainer.compute_metrics = lambda *_, **__: {}
 
     @wrap(module.Trainer, "train")
-    def _(original: Any, trainer: Any, /, *_: Any, **__: Any) -> None:
-        arguments = trainer.args
+    def _(original: Any, trainer: Any, /, *_: Any, **__: Any) -> Any:
+        arguments, wanted = trainer.args, probe_config.final()
         arguments.max_steps, arguments.resume_from_checkpoint, arguments.eval_on_start = STEPS, None, False
         if not run.keeps_order:
             arguments.gradient_accumulation_steps = min(arguments.gradient_accumulation_steps, MOST_ACCUMULATION)
@@ -180,8 +251,25 @@ def _measure_the_trainer(module: Any) -> None:
             arguments.gradient_checkpointing = arguments.activation_checkpointing = True
         if wanted.layout and wanted.layout[0] == "Zero":  # DeepSpeed casts the weights, and nothing autocasts
             trainer.accelerator.native_amp, trainer.accelerator.scaler = False, None
+        progress.is_loaded_whole = _Loaded.before_arguments and wanted.has_trainer  # a stand-in's order says nothing
+        measurement.end_stretch()
+        measurement.begin(trainer.model, trains=True)
         trainer.add_callback(Stop(trainer))
-        original(trainer)
+        progress.is_in_trainer = True
+        with suppress(_Settled):
+            original(trainer)
+        progress.is_in_trainer, trainer.is_in_train = False, False
+        progress.pass_visited()
+        measurement.end_step()
+        return module.TrainOutput(STEPS, 1.0, _Metrics(train_loss=1.0))
+
+    @wrap(module.Trainer, "evaluate")
+    def _(original: Any, trainer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return _Metrics(evaluation.measure(trainer, lambda: original(trainer, *args, **kwargs)))
+
+    @wrap(module.Trainer, "predict")
+    def _(original: Any, trainer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return evaluation.measure(trainer, lambda: original(trainer, *args, **kwargs))
 
     @wrap(module.Trainer, "get_optimizer_cls_and_kwargs")
     def _(original: Any, arguments: Any, model: Any = None) -> Any:

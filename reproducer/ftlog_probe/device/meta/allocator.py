@@ -1,7 +1,8 @@
 """What torch's caching allocator reserves for a run's allocations. It needs no torch, so any process can replay them.
 
 A trace is a list of integers, to stay small as JSON. A positive one allocates: it is a size, which is a multiple of
-`BLOCK`, plus the number of a stream. `-n` frees the nth allocation, and `EMPTY_CACHE` stands for that call.
+`BLOCK`, plus the number of a stream, plus `STREAMS` times the power of the batch's length with which it grows. `-n` frees
+the nth allocation, and `EMPTY_CACHE` stands for that call.
 """
 
 import os
@@ -10,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-BLOCK, EMPTY_CACHE = 512, 0
+BLOCK, STREAMS, EMPTY_CACHE = 512, 4, 0
 _MIB = 1 << 20
 # The sizes of c10/cuda/CUDACachingAllocator.cpp.
 _SMALL, _SMALL_SEGMENT, _MEDIUM, _MEDIUM_SEGMENT = _MIB, 2 * _MIB, 10 * _MIB, 20 * _MIB
@@ -56,7 +57,7 @@ def replay(trace: Sequence[int], expandable: bool = False, capacity: float | Non
             held -= sum(pool.release() for pool in pools.values())
         else:
             size = event - event % BLOCK
-            pool = pools[event % BLOCK, size <= _SMALL]  # a stream never reuses another's blocks
+            pool = pools[event % STREAMS, size <= _SMALL]  # a stream never reuses another's blocks
             if not pool.has(size):
                 if capacity and not expandable and held + segment_for(size) > capacity:
                     held -= sum(each.release() for each in pools.values())

@@ -21,6 +21,8 @@ def install(has_flash: bool, has_bf16: bool = True, groups_queries: bool = False
         query: Any, key: Any, value: Any, attn_mask: Any = None, dropout_p: float = 0.0, is_causal: bool = False,
         scale: float | None = None, **grouping: bool,
     ) -> Any:  # fmt: skip
+        if not query.is_meta:
+            return math_kernel(query, key, value, attn_mask, dropout_p, is_causal, scale=scale, **grouping)
         with autocast.suspended():
             mask = attn_mask
             is_half = query.dtype != torch.float32

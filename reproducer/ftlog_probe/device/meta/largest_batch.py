@@ -1,59 +1,156 @@
-"""Every loader gives only its largest batch: as it is, or with as many or as long rows as were asked for."""
+"""Every loader gives only its largest batch: as it is, or with as many or as long rows as were asked for.
+
+A long evaluation then goes on with one of the usual size, so that what it collects adds up to the real amount.
+"""
 
 import copy
+import sys
 import time
 from collections.abc import Callable, Iterator, MutableMapping
-from itertools import cycle, islice, repeat
+from dataclasses import dataclass
+from itertools import count, cycle, islice, repeat
 from typing import Any
 
-from ftlog_probe.core import config, journal
+from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.columns import columns_of
-from ftlog_probe.device.meta.measurement import result
+from ftlog_probe.device.meta import measurement
+from ftlog_probe.device.meta.measurement import progress, result
+from ftlog_probe.observe.spread import Spread, elements, name_of
+from ftlog_probe.observe.state import STEPS
 from ftlog_probe.observe.sweep import length_of
+from ftlog_probe.shrink.epochs import batch_size
 
-_MOST_BATCHES = 2000
-_largest: dict[Any, tuple[Any, int | None]] = {}
-evaluated: list[int | None] = []  # how many batches each loader of an evaluation really has
+_MOST_BATCHES = 4000
+# After this many, an evaluation that collects next to nothing is ended.
+_ENOUGH_BATCHES, _NEXT_TO_NOTHING = 64, 0.002
+evaluated: list[int | None] = []  # how many batches each loader of a Trainer's evaluation really has
+
+
+@dataclass
+class _Batches:
+    """`count` is None where it is not known."""
+
+    largest: Any
+    usual: Any
+    count: int | None
+    shares: list[float]
+
+
+_known: dict[Any, _Batches] = {}
 
 
 def batches(original: Any, loader: Any) -> Iterator[Any]:
     vars(loader).update(num_workers=0, pin_memory=False, persistent_workers=False)
-    wanted, is_evaluation = config.get(), bool(result.training)
-    if loader not in _largest:
-        collate, size = loader.collate_fn, None if is_evaluation else wanted.batch
-        if size and loader.batch_sampler is None:
-            journal.give_up("The loader does not make its own batches.")
-        # A collator may take its rows apart.
-        loader.collate_fn = lambda rows: (list(map(copy.copy, rows)) if size else None, collate(rows))
-        try:
-            rows, batch, count = _find_largest(original(loader))
-        finally:
-            loader.collate_fn = collate
-        batch = _regrouped(rows, collate, size) if size else batch
-        _largest[loader] = _stretched(batch, wanted.length) if wanted.length else batch, count or length_of(loader)
-    batch, count = _largest[loader]
-    if is_evaluation:
-        evaluated.append(count)
-    most = wanted.eval_batches if is_evaluation else _MOST_BATCHES
-    return map(copy.copy, repeat(batch, most if count is None else min(count, most)))
+    if loader not in _known:
+        _known[loader] = _choose(original, loader)
+    known, most = _known[loader], config.final().eval_batches
+    if not progress.is_in_trainers_evaluation:
+        return _feed(known)
+    evaluated.append(known.count)
+    return map(copy.copy, repeat(known.largest, min(known.count or most, most)))
 
 
-def _find_largest(batches: Iterator[tuple[Any, Any]]) -> tuple[Any, Any, int | None]:
-    """Its rows, the batch, and how many there are if all were seen."""
-    start, limit, best, most, count = time.monotonic(), config.get().sweep_seconds, (None, None), -1, 0
-    for count, (rows, batch) in enumerate(batches, 1):  # noqa: B007
-        if (size := _elements(batch)) > most:
-            best, most = (rows, batch), size
-        if limit is not None and time.monotonic() - start > limit:
+def _feed(known: _Batches) -> Iterator[Any]:
+    measurement.end_stretch()
+    backwards, calls, steps, held = progress.backwards, progress.calls, progress.steps, 0
+    for index in count() if known.count is None else range(known.count):
+        trains, evaluates = progress.backwards > backwards, progress.calls > calls + 1
+        if trains:
+            _note_training(known)
+            if progress.is_settled and progress.steps > steps and _is_past_the_sites():
+                break
+        elif evaluates and measurement.is_counting():
+            ledger = measurement.simulator().ledger
+            held = ledger.live if index <= _ENOUGH_BATCHES // 2 else held
+            if index in (_ENOUGH_BATCHES, _MOST_BATCHES):
+                to_come = (
+                    (ledger.live - held) * ((known.count or _MOST_BATCHES) - index) // (index - _ENOUGH_BATCHES // 2)
+                )
+                if (ledger.live == held or known.count) and to_come <= _NEXT_TO_NOTHING * ledger.peak:
+                    break
+                if index == _MOST_BATCHES:
+                    ledger.touch(max(to_come, 0), "collected predictions")
+                    result.is_evaluation_known = False
+        if index == _MOST_BATCHES:
             break
-    is_whole = next(batches, None) is None
-    result.batch = result.batch or max(_shapes(best[1]), key=lambda each: each.numel(), default=())
+        if not progress.backwards:
+            _note_training(known)  # until another loader comes
+        is_usual = evaluates and not trains and index > STEPS and index + 1 != known.count
+        yield copy.copy(known.usual if is_usual else known.largest)
+    progress.pass_visited()
+    if not progress.is_in_trainer:
+        measurement.end_stretch()
+
+
+def _is_past_the_sites() -> bool:
+    """Those that the miniature reached later than this may lie within the epoch."""
+    return not progress.is_in_trainer and progress.backwards > max(progress.due, default=0)
+
+
+def _note_training(known: _Batches) -> None:
+    if progress.steps < STEPS:
+        result.batch = max(_shapes(known.largest), key=lambda each: each.numel(), default=())
+        result.shares = known.shares
+
+
+def _choose(original: Any, loader: Any) -> _Batches:
+    wanted = config.final()
+    may_train = sys.modules["torch"].is_grad_enabled() and not (progress.steps or progress.is_in_trainers_evaluation)
+    size = wanted.batch if may_train else None
+    if size and loader.batch_sampler is None:
+        journal.give_up("The loader does not make its own batches.")
+    known = _as_the_miniature_saw(loader, size) or _swept(original, loader, size)
+    if wanted.length:
+        known.largest = known.usual = _stretched(known.largest, wanted.length)
+    return known
+
+
+def _as_the_miniature_saw(loader: Any, size: int | None) -> _Batches | None:
+    """None unless its rows give the same batch here. They may be in another order, or a patch may have changed them."""
+
+    def rows_at(indices: list[int]) -> list[Any]:
+        fetch = getattr(loader.dataset, "__getitems__", None)
+        return list(fetch(indices)) if fetch else [loader.dataset[index] for index in indices]
+
+    def batch_of(indices: list[int], rows: int | None) -> Any:
+        return _regrouped(rows_at(indices), collate, rows) if rows else collate(rows_at(indices))
+
+    collate, own, name = loader.collate_fn, batch_size(loader), name_of(loader.dataset)
+    all_seen = (events.Batched(**each) for each in config.final().batched if each["dataset"] == name)
+    alike = [each for each in all_seen if each.largest and loader.batch_sampler is not None]
+    same = [each for each in alike if elements(batch_of(each.largest, None)) == each.elements]
+    if not same or (not own and len(same) < len(alike)):
+        return None
+    seen = max(same, key=lambda each: each.elements / len(each.largest))
+    result.is_swept &= seen.is_whole
+    full = min(own, len(loader.dataset)) if own else None
+    is_other = full != seen.most_rows or (seen.is_shuffled and full != len(seen.largest))
+    rows = size or (full if is_other else None)
+    return _Batches(batch_of(seen.largest, rows), batch_of(seen.usual, rows), length_of(loader), seen.shares)
+
+
+def _swept(original: Any, loader: Any, size: int | None) -> _Batches:
+    limit, collate, spread = config.final().sweep_seconds, loader.collate_fn, Spread()
+    start, best, most, is_whole = time.monotonic(), (None, None), -1, True
+    # A collator may take its rows apart.
+    loader.collate_fn = lambda rows: (list(map(copy.copy, rows)) if size else None, collate(rows))
+    try:
+        for rows, batch in (batches := original(loader)):
+            spread.add(own := elements(batch), [])
+            if own > most:
+                best, most = (rows, batch), own
+            if limit is not None and time.monotonic() - start > limit:
+                is_whole = next(batches, None) is None
+                break
+    finally:
+        loader.collate_fn = collate
     result.is_swept &= is_whole
-    return *best, count if is_whole else None
+    seen, largest = spread.event(loader.dataset, is_whole), _regrouped(best[0], collate, size) if size else best[1]
+    return _Batches(largest, largest, seen.count if is_whole else length_of(loader), seen.shares)
 
 
-def _regrouped(rows: list[Any], collate: Callable[[list[Any]], Any], size: int) -> Any:
-    longest_first = sorted(rows, key=lambda row: -_elements(collate([copy.copy(row)])))
+def _regrouped(rows: Any, collate: Callable[[list[Any]], Any], size: int) -> Any:
+    longest_first = sorted(rows, key=lambda row: -elements(collate([copy.copy(row)])))
     return collate(list(map(copy.copy, islice(cycle(longest_first), size))))
 
 
@@ -71,7 +168,3 @@ def _stretched(batch: Any, length: int) -> Any:
 
 def _shapes(batch: Any) -> list[Any]:
     return [tensor.shape for _, tensor in columns_of(batch)]
-
-
-def _elements(batch: Any) -> int:
-    return sum(shape.numel() for shape in _shapes(batch))

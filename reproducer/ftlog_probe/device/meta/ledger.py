@@ -8,20 +8,24 @@ from typing import Any
 
 import torch
 
-from ftlog_probe.device.meta.allocator import rounded
+from ftlog_probe.device.meta.allocator import STREAMS, rounded
 
 # Freed, but still in use on another stream. A full GPU waits for it.
 IN_TRANSIT = "in transit"
+COLLECTED = "collected predictions"
+_OF_A_BATCH = ("activations", "logits")
 
 
 class Ledger:
     def __init__(self) -> None:
         self.live = self.peak = 0
         self.needed = 0  # the most that was ever live and not in transit
+        self.crest = 0  # a peak that any caller may restart
         self.by_use: Counter[str] = Counter()
         self.most: Counter[str] = Counter()
         self.at_peak: dict[str, int] = {}
         self.use_of: Callable[[Any], str] = lambda _: "activations"
+        self.power_of: Callable[[Any], int] = lambda _: 0
         self.on_request: Callable[[int, str], None] = lambda *_: None
         self.trace: list[int] = []
         self._blocks: dict[int, tuple[int, str, int]] = {}  # size, use, and number in the trace
@@ -35,16 +39,31 @@ class Ledger:
         if storage._cdata not in self._blocks:
             size, use = rounded(storage.nbytes()), use or self._use or self.use_of(tensor)
             self.on_request(size, operation)
-            self._blocks[storage._cdata] = size, use, self.keep(size, use)
+            self._blocks[storage._cdata] = (
+                size,
+                use,
+                self.keep(size, use, self.power_of(tensor) if use in _OF_A_BATCH else 0),
+            )
             weakref.finalize(storage, self._free, storage._cdata)
 
-    def keep(self, size: int, use: str) -> int:
+    def keep(self, size: int, use: str, power: int = 0) -> int:
         """An allocation with no tensor. Returns its number in the trace."""
         self.reserve(size, use)
         if size:
             self._count += 1
-            self.trace.append(rounded(size) + self._stream)
+            self.trace.append(rounded(size) + self._stream + STREAMS * power)
         return self._count
+
+    def attach(self, tensor: Any, size: int, use: str) -> Any:
+        """The tensor stands for this much more, for as long as it lives."""
+        self.reserve(size, use)
+        weakref.finalize(tensor.untyped_storage(), self.reserve, -size, use)
+        return tensor
+
+    def touch(self, size: int, use: str = "activations") -> None:
+        """Takes this much for a moment."""
+        self.reserve(size, use)
+        self.reserve(-size, use)
 
     def exempt(self, tensor: Any) -> None:
         """From now on the tensor costs nothing: it stands for one that lies elsewhere."""
@@ -79,6 +98,7 @@ class Ledger:
         self.by_use[use] += size
         self.most[use] = max(self.most[use], self.by_use[use])
         self.needed = max(self.needed, self.live - self.by_use[IN_TRANSIT])
+        self.crest = max(self.crest, self.live)
         if self.live > self.peak:
             self.peak, self.at_peak = self.live, dict(self.by_use)
 

@@ -1,23 +1,71 @@
-"""The simulator of this process, and what it reports. It imports torch only once the job has."""
+"""The simulator of this process, how far the job has come in it, and what it reports. It imports torch only once the job has.
 
+The run ends once training has taken two steps, and every site at which the miniature called a model has been passed.
+"""
+
+import atexit
 import gc
 import os
+import sys
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.releases import imitated
 from ftlog_probe.device.meta.allocator import has_expandable_segments
 from ftlog_probe.device.meta.sharding import layout
 from ftlog_probe.device.ranks import ranks_asked
+from ftlog_probe.observe.state import STEPS
 
 if TYPE_CHECKING:
     from ftlog_probe.device.meta.phases import Phases
     from ftlog_probe.device.meta.simulator import Simulator
 
-result = events.Measured()
+# By then a loop has been through its body with the outputs that stand in for a call's, too.
+_VISITS_OF_A_LOOP = 4
+
+
+@dataclass
+class Progress:
+    calls: int = 0
+    backwards: int = 0
+    steps: int = 0
+    steps_of: "WeakKeyDictionary[Any, int]" = field(default_factory=WeakKeyDictionary)
+    # Whether the peak since the last `end_stretch` is training's, and where in the trace that was.
+    is_training: bool = True
+    start: int = 0
+    has_trained_model: bool = False
+    is_in_trainer: bool = False
+    is_in_trainers_evaluation: bool = False
+    is_loaded_whole: bool = False  # not under zero.Init
+    visits: Counter[str] = field(default_factory=Counter)
+    passed: set[str] = field(default_factory=set)
+
+    @property
+    def is_settled(self) -> bool:
+        """Further steps would take no more memory."""
+        return bool(self.steps) and all(steps >= STEPS for steps in self.steps_of.values())
+
+    @property
+    def due(self) -> list[int]:
+        """For each site that is still to be passed, the backward passes that the miniature took to reach it."""
+        return [backwards for site, (_, backwards) in config.final().sites.items() if site not in self.passed]
+
+    def visit(self, site: str) -> None:
+        self.visits[site] += 1
+        repeats, _ = config.final().sites.get(site, (False, 0))
+        if not repeats or self.visits[site] >= _VISITS_OF_A_LOOP:
+            self.passed.add(site)
+
+    def pass_visited(self) -> None:
+        self.passed.update(self.visits)
+
+
+result, progress = events.Measured(), Progress()
 preparations: list[Callable[[Any], None]] = []  # what adapters do to the model before it is measured
 
 
@@ -31,49 +79,127 @@ def simulator() -> "Simulator":
         journal.give_up(f"The simulator cannot run, since {error}.")
 
 
+@cache
+def phases() -> "Phases":
+    from ftlog_probe.device.meta.phases import Phases
+
+    found = Phases(simulator().ledger, config.final().logged_request)
+    result.nearest = found.nearest
+    return found
+
+
+def is_counting() -> bool:
+    return bool(phases.cache_info().currsize)
+
+
 def keep_value(moved: Any, tensor: Any) -> None:
     """A loop moves its first batch before the counting begins, and its mask decides on the attention kernel."""
     if simulator.cache_info().currsize and not simulator().counting.values.knows(moved):
         simulator().counting.values.remember(moved, tensor)
 
 
-def begin(model: Any) -> "Phases":
-    """Books what is on the GPU by now, and counts from here on."""
+def begin(model: Any, trains: bool) -> None:
+    """Books what is on the GPU by now, and counts from here on. A model may be evaluated before another trains."""
     import torch
 
-    from ftlog_probe.device.meta.phases import Phases
+    gpu, wanted, is_first = simulator(), config.final(), not is_counting()
+    _prepare(model) if trains else gpu.hold(model)  # first and in its own order, since the segments depend on that
+    held, own = gpu.ledger.live, set(model.modules())
+    gc.collect()
+    found = [each for each in gc.get_objects() if issubclass(type(each), torch.nn.Module | torch.Tensor)]
+    for other in (each for each in found if isinstance(each, torch.nn.Module) and each not in own):
+        gpu.hold(other)  # a reference model or a teacher
+    if trains and wanted.layout and gpu.ledger.live > held:
+        journal.give_up("A second model beside a sharded one is not modelled.")
+    for tensor in (each for each in found if type(each) is torch.Tensor and each.is_meta and not wanted.layout):
+        gpu.ledger.add(tensor, "load", "activations")  # rows that were moved there, or a loop's own state
+    phases().follow(model)
+    if is_first:
+        gpu.ledger.restart_peak()
+        gpu.counting.__enter__()
+        atexit.register(_report_at_exit)
+    if trains and progress.is_loaded_whole and wanted.layout and wanted.layout[1].get("stage") == 3:
+        whole = sum(weight.nbytes for weight in model.parameters())
+        gpu.ledger.touch(max(whole - gpu.ledger.live, 0), "weights")  # DeepSpeed moves it there, and then shards it
 
-    gpu, wanted = simulator(), config.get()
+
+def _prepare(model: Any) -> None:
+    gpu, wanted = simulator(), config.final()
+    if wanted.layout and progress.has_trained_model:
+        journal.give_up("A second sharded training is not modelled.")
+    progress.has_trained_model = True
     for prepare in preparations:
         prepare(model)
     if wanted.layout:
         result.offloaded = gpu.shard(model, getattr(layout, wanted.layout[0])(**wanted.layout[1]))
-    else:
-        gpu.hold(model)  # first and in its own order, since the allocator's segments depend on that
-    if not wanted.layout and (wanted.replicas or ranks_asked() or 1) > 1:  # DDP's buckets hold each gradient again
+        return
+    gpu.hold(model)
+    if (wanted.replicas or ranks_asked() or 1) > 1:  # DDP's buckets hold each gradient again
         gpu.ledger.keep(sum(weight.nbytes for weight in model.parameters() if weight.requires_grad), "gradients")
-    held, own = gpu.ledger.live, set(model.modules())
-    gc.collect()
-    for other in (each for each in gc.get_objects() if issubclass(type(each), torch.nn.Module) and each not in own):
-        gpu.hold(other)  # a reference model or a teacher
-    if wanted.layout and gpu.ledger.live > held:
-        journal.give_up("A second model beside a sharded one is not modelled.")
-    phases = Phases(gpu.ledger, model, wanted.logged_request)
-    result.nearest = phases.nearest
-    gpu.ledger.restart_peak()
-    gpu.counting.__enter__()
-    return phases
 
 
-def end_training() -> None:
+def note_backward() -> None:
+    progress.backwards, progress.is_training = progress.backwards + 1, True
+    progress.pass_visited()
+    result.steps = result.steps or [progress.start]
+    if is_counting():
+        phases().phase = "training"
+
+
+def note_step(optimizer: Any, *_: Any) -> None:
+    if not is_counting():
+        return
+    progress.steps += 1
+    progress.steps_of[optimizer] = progress.steps_of.get(optimizer, 0) + 1
+    if progress.steps_of[optimizer] == len(result.steps) <= STEPS:
+        result.steps.append(len(simulator().ledger.trace))
+    if progress.is_settled and not progress.is_in_trainer:
+        end_step()
+
+
+def end_step() -> None:
+    """Of a training that has settled. The first is reported at once, in case the run gets no further."""
+    is_first, result.is_trained = not result.is_trained, True
+    end_stretch()
+    if not progress.is_in_trainer:
+        finish_if_done()
+    if is_first and (progress.due or config.final().eval_batches):
+        report()
+
+
+def end_stretch(peak: int = 0, uses: dict[str, int] | None = None) -> None:
+    """Books the peak since the last call, or a higher one that was worked out, to training or to evaluation."""
+    if not is_counting():
+        return
     ledger = simulator().ledger
-    result.training, result.uses, result.expandable = ledger.peak, ledger.at_peak, has_expandable_segments()
-    journal.emit(replace(result, trace=ledger.trace))
+    peak = max(peak, ledger.peak)
+    if peak > max(result.training, result.evaluation):
+        result.uses = uses or ledger.at_peak
+    if progress.is_training:
+        result.training = max(result.training, peak)
+    else:
+        result.evaluation = max(result.evaluation, peak)
+    progress.start = len(ledger.trace)
     ledger.restart_peak()
 
 
-def finish() -> NoReturn:
+def report() -> None:
+    ledger, sites = simulator().ledger, [*progress.passed]
+    journal.emit(
+        replace(result, trace=ledger.trace, needed=ledger.needed, sites=sites, expandable=has_expandable_segments())
+    )
+
+
+def finish_if_done() -> None:
     """The rest of the script would work on weights that have no values."""
-    if result.evaluation:
-        journal.emit(replace(result, trace=simulator().ledger.trace))
-    os._exit(0)
+    if result.is_trained and not progress.due:
+        report()
+        os._exit(0)
+
+
+def _report_at_exit() -> None:
+    if not hasattr(sys, "last_value"):  # no exception cut a loop short
+        result.is_trained |= bool(progress.backwards)
+        progress.pass_visited()
+    end_stretch()
+    report()

@@ -38,10 +38,11 @@ class Simulator:
         return host
 
     def hold(self, model: Any) -> None:
-        """Books a model that was built before the counting began."""
+        """Books a model, which may have been built before the counting began."""
         for tensor in (each for each in (*model.parameters(), *model.buffers()) if each.is_meta):
             for part in (tensor, *kernels.scales_of(tensor)):
                 self.ledger.add(part, "load", "weights")
+                self.ledger.relabel(part, "weights")
 
 
 def install(capability: float = 8.0, has_flash: bool | None = None, release: object = None) -> Simulator:
@@ -56,7 +57,7 @@ def install(capability: float = 8.0, has_flash: bool | None = None, release: obj
         has_flash = capability >= 8 if has_flash is None else has_flash
         attention.install(has_flash, capability >= 8, groups_queries=not is_older(release, "2.14"))
         kernels.install(gpu.counting, capability, release)
-        with gpu.counting:
+        with gpu.counting, torch.enable_grad():
             failed = selftest.problem(gpu.ledger)
     except Exception as error:
         failed = f"{type(error).__name__}: {error}"
