@@ -98,7 +98,7 @@ def _measure_a_loop(torch: Any) -> None:
     # It takes the memory that no_grad does, but hides the copies that `to` and `reshape` make.
     replace(
         torch.inference_mode,
-        __enter__=lambda self: vars(self).update(switch=torch.set_grad_enabled(not self.mode)),
+        __enter__=lambda self: setattr(self, "switch", torch.set_grad_enabled(not self.mode)),
         __exit__=lambda self, *raised: self.switch.__exit__(*raised),
     )
     register_optimizer_step_post_hook(measurement.note_step)
