@@ -1,4 +1,7 @@
-"""A rehearsal's time against that of its imports, and its memory: QLoRA on an 8B config, at 2 x 1,024 tokens. Linux only."""
+"""A rehearsal's time against that of its imports, and its memory: QLoRA on an 8B config, at 2 x 1,024 tokens.
+
+Then a hand-written loop that saves now and then, and a sweep of many rows. Linux only.
+"""
 
 import contextlib
 import errno
@@ -11,6 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import datasets
+import numpy
 import psutil
 from measure import FTLOG, Cost, measure, report
 from tokenizers import Tokenizer, models, pre_tokenizers
@@ -63,6 +68,57 @@ else:
 trainer.train()
 trainer.save_model()
 """
+SWEEP = """
+import os, sys
+from datasets import load_from_disk
+from transformers import AutoModelForCausalLM, AutoTokenizer, DataCollatorForSeq2Seq, Trainer, TrainingArguments
+
+os.chdir(os.path.dirname(os.path.abspath(__file__)))
+tokenizer = AutoTokenizer.from_pretrained("llama")
+rows, collator = load_from_disk("tokenized"), DataCollatorForSeq2Seq(tokenizer)
+if sys.argv[1] == "alone":
+    from torch.utils.data import DataLoader
+
+    for batch in DataLoader(rows, 8, shuffle=True, collate_fn=collator):
+        pass
+else:
+    model = AutoModelForCausalLM.from_pretrained("llama", num_hidden_layers=2)
+    Trainer(model, TrainingArguments("out"), collator, rows).train()
+"""
+LOOP = """
+import torch
+from peft import LoraConfig, get_peft_model
+from transformers import AutoModelForCausalLM
+
+model = AutoModelForCausalLM.from_pretrained("llama", dtype=torch.bfloat16).cuda()
+model = get_peft_model(model, LoraConfig(r=16, target_modules="all-linear", task_type="CAUSAL_LM"))
+optimizer = torch.optim.AdamW([weight for weight in model.parameters() if weight.requires_grad])
+rows = torch.randint(3, 128256, (2000, 256))
+rows[:, -1] = 2
+for step, ids in enumerate(torch.utils.data.DataLoader(rows, 2, shuffle=True), 1):
+    model(input_ids=ids.cuda(), labels=ids.cuda()).loss.backward()
+    torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
+    optimizer.step()
+    optimizer.zero_grad()
+    if step % 300 == 0:
+        model.save_pretrained("out")
+"""
+ROWS = 100_000
+
+
+def write_tokenized(folder: Path) -> None:
+    """Of 64 to 448 tokens, with a masked prompt."""
+
+    def rows():
+        for row in range(ROWS):
+            draw = numpy.random.default_rng(row)
+            ids = numpy.append(draw.integers(3, 128256, draw.integers(63, 448)), 2)
+            labels = numpy.where(numpy.arange(len(ids)) < 32, -100, ids)
+            yield {"input_ids": ids, "attention_mask": numpy.ones_like(ids), "labels": labels}
+
+    datasets.disable_progress_bars()
+    datasets.Dataset.from_generator(rows, cache_dir=str(folder / "cache")).save_to_disk(folder / "tokenized")
+    (folder / "sweep.py").write_text(SWEEP)
 
 
 def write_project(folder: Path) -> None:
@@ -78,6 +134,7 @@ def write_project(folder: Path) -> None:
     texts = (" ".join(random.Random(row).choices(words[3:], k=1023)) for row in range(64))
     (folder / "rows.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
     (folder / "train.py").write_text(SCRIPT)
+    (folder / "loop.py").write_text(LOOP)
 
 
 def forbid_namespaces() -> None:
@@ -85,9 +142,9 @@ def forbid_namespaces() -> None:
     seccomp.install(seccomp.rules("unshare", seccomp.FAIL | errno.EPERM))
 
 
-def rehearse(folder: str, trainer: str, options: tuple[str, ...], is_traced: bool = False) -> Cost:
+def rehearse(folder: str, job: str, options: tuple[str, ...] = (), is_traced: bool = False) -> Cost:
     """The job may be killed rather than waited for, so the figures of all its processes are read while they run."""
-    command = [*FTLOG, "rehearse", *options, "--", sys.executable, "train.py", trainer]
+    command = [*FTLOG, "rehearse", *options, "--", sys.executable, *job.split()]
     start, cpu, peaks = time.perf_counter(), {}, {}
     process = psutil.Popen(
         command,
@@ -119,11 +176,20 @@ def main() -> int:
             ("sft", ("--gpu", "A100"), "the same with its memory", 6),
             ("plain", (), "Trainer, which builds the logits", 6),
         ):
-            cost = rehearse(folder, trainer, options)
+            cost = rehearse(folder, f"train.py {trainer}", options)
             results.append(report(f"{name} ({cost.cpu:.0f} s of CPU)", cost.wall / imports.wall, times))
             results.append(report("the peaks of its processes together", cost.megabytes, 3000, "MB"))
-        traced = rehearse(folder, "sft", (), is_traced=True)
+        traced = rehearse(folder, "train.py sft", is_traced=True)
         results.append(report("trl's SFT, traced as in a container", traced.wall / imports.wall, 6))
+        loop = rehearse(folder, "loop.py")
+        results.append(
+            report(f"a hand-written loop that saves every 300 steps ({loop.wall:.0f} s)", loop.wall / imports.wall, 8)
+        )
+        write_tokenized(Path(folder))
+        alone = measure([sys.executable, f"{folder}/sweep.py", "alone"], runs=1)
+        swept = rehearse(folder, "sweep.py train")
+        name = f"{ROWS:,} tokenized rows ({swept.wall:.0f} s), against their DataLoader alone"
+        results.append(report(name, swept.wall / alone.wall, 2))
     return 0 if all(results) else 1
 
 

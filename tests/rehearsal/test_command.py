@@ -154,6 +154,106 @@ def test_a_metric_that_expects_every_row_is_no_false_alarm(rehearsed):
     assert rehearsed(script, start=PLAIN)["exit"] == 0
 
 
+def test_a_loop_goes_on_to_its_periodic_code_and_what_follows_it_needs_a_control(rehearsed):
+    script = """
+        import os
+        def every(steps): return step > 0 and step % steps == 0
+        step = 0
+        for epoch in range(3):
+            for batch in DataLoader(rows, 4, shuffle=True):
+                model(batch).sum().backward()
+                optimizer.step()
+                step += 1
+                if every(10): print(step)
+                if every(150): torch.save(model.state_dict(), FILE)
+        batches = iter(DataLoader(rows, 4, shuffle=True))
+        for _ in range(100):
+            next(batches)
+    """
+    broken = rehearsed(script.replace("FILE", "'absent/model.pt'"), start=PLAIN)
+    assert (broken["exit"], broken["stages"]["save"]) == (1, "failed")
+    assert rehearsed(script.replace("FILE", "'model.pt'"), start=PLAIN)["exit"] == 0
+
+
+def test_code_and_rows_that_are_too_far_to_reach_are_inconclusive(probed):
+    done = probed(
+        PLAIN
+        + textwrap.dedent("""
+        import itertools
+        class Endless(torch.utils.data.IterableDataset):
+            def __iter__(self): return itertools.repeat(rows[0])
+        for step, batch in enumerate(DataLoader(Endless(), 4), 1):
+            model(batch).sum().backward()
+            optimizer.step()
+            if step % 1_000_000 == 0: print("far")
+        """),
+        sweep_deadline=1,
+    )
+    far, unswept = done.result.gaps
+    assert (done.result.status, "step % 1_000_000" in far, "all its rows" in unswept) == ("inconclusive", True, True)
+
+
+def test_streams_are_read_once_and_rows_only_as_far_as_the_job_takes_them(probed):
+    done = probed(
+        PLAIN
+        + textwrap.dedent("""
+        import itertools
+        class Stream(torch.utils.data.IterableDataset):
+            def __init__(self, rows): self.rows = rows
+            def __iter__(self): return self.rows
+        def highest(batches):
+            seen = []
+            for batch in batches:
+                model(rows[: len(batch)]).sum().backward()
+                optimizer.step()
+                seen.append(int(batch.max()))
+            return max(seen)
+        assert highest(DataLoader(Stream(99 if n == 301 else n % 2 for n in range(400)), 4)) == 99
+        for step, batch in enumerate(DataLoader(Stream(itertools.count()), 4), 1):
+            if step == 30: break
+        for batch in itertools.islice(DataLoader([1] * 40 + [None], 4), 10): pass
+        """)
+    )
+    assert done.result.status == "ok", done.errors
+    assert sorted(sweep.rows for sweep in done.result.sweeps if sweep.is_whole) == [40, 120, 400]
+
+
+def test_a_trainer_goes_on_cheaply_for_a_callback_and_sweeps_a_stream_up_to_its_last_step(probed):
+    done = probed(
+        START
+        + textwrap.dedent("""
+        import itertools, time, peft
+        class Stream(torch.utils.data.IterableDataset):
+            def __iter__(self): return itertools.repeat({"input_ids": [5, 6, 1], "labels": [5, 6, 1]})
+        class Report(hf.TrainerCallback):
+            def on_log(self, args, state, control, **_):
+                if state.global_step % 40 == 0: print("at", state.global_step)
+        model, real = hf.AutoModelForCausalLM.from_pretrained("base"), []
+        model.model.norm.register_forward_hook(lambda *_: real.append(time.sleep(0.03)))
+        model = peft.get_peft_model(model, peft.PromptEncoderConfig(task_type="CAUSAL_LM", num_virtual_tokens=2))
+        arguments = hf.TrainingArguments("out", max_steps=70, logging_steps=10, per_device_train_batch_size=2)
+        trainer = hf.Trainer(model, arguments, train_dataset=Stream(), callbacks=[Report()])
+        trainer.train()
+        trainer.save_model()
+        assert 40 < trainer.state.global_step < 70 and len(real) < 10, (trainer.state.global_step, len(real))
+        """)
+    )
+    assert (done.result.status, "at 40" in done.out) == ("ok", True), (done.errors, done.result.findings)
+    assert [(sweep.rows, sweep.is_whole) for sweep in done.result.sweeps] == [(140, True)]
+
+
+def test_a_width_that_leaks_from_the_config_is_no_false_alarm(rehearsed):
+    script = """
+        from transformers import LlamaConfig
+        for layers, width in (2, 512), (32, 4096):
+            config = LlamaConfig.from_dict({"hidden_size": width, "num_hidden_layers": layers})
+            {512: "small", 4096: "large"}[config.hidden_size]
+            assert config.to_dict()["hidden_size"] in (512, 40)
+        train()
+    """
+    assert rehearsed(script, start=PLAIN)["exit"] == 0
+
+
 def test_ranks_that_wait_for_each_other_are_a_finding(rehearsed):
     script = """
         import torch.distributed as dist

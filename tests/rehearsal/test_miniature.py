@@ -90,6 +90,16 @@ def test_architectures_shrink_and_keep_their_errors(run):
         assert load("tiny").config.intermediate_size == 256
         assert T.AutoModel.from_pretrained("remote", trust_remote_code=True).layer.in_features == 88
 
+        layer = T.models.llama.modeling_llama.LlamaMLP
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(layer, "forward", lambda self, hidden: hidden * self.gain)
+            model = load("llama")
+            with pytest.raises(AttributeError, match="gain"):
+                model(ids)
+            for each in model.model.layers:
+                each.mlp.gain = 1
+            model(ids)
+
         model = load("llama")
         assert model.config.hidden_size == T.AutoConfig.from_pretrained("llama").hidden_size == 56
         assert len(model.model.layers) == 2 and model(ids).logits.shape == (2, 8, 20000)

@@ -8,6 +8,8 @@ import pytest
 import transformers as hf
 from tokenizers import Tokenizer, models, pre_tokenizers
 
+from ftlog.diagnosis.rules.library import built_in
+from ftlog_repro.proof.against import Logged, judge
 from support import ftlog_command
 
 TRAIN = """
@@ -159,3 +161,27 @@ def test_a_librarys_line_that_raises_for_another_name_confirms_nothing(tmp_path)
     assert rehearse(tmp_path, "--against", "run.log")["verdict"] == "confirmed"
     (tmp_path / "train.py").write_text(script.format("eggs"))
     assert rehearse(tmp_path, "--against", "run.log")["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("rows", "verdicts"),
+    [
+        ("[0, 1, 2, 99]", {"IndexError: Target 2 is out of bounds.": False, "IndexError: Target 3 is out of bounds.": True}),
+        ("[0, 1, 'spam', 'eggs']", {"KeyError: 'ham'": False, "KeyError: 'eggs'": True}),
+    ],
+)  # fmt: skip
+def test_another_value_confirms_a_log_only_if_the_job_refuses_the_logged_one_too(probed, tmp_path, rows, verdicts):
+    done = probed(
+        f"""
+        import torch
+        def collate(rows): return torch.tensor([{{"ham": 0}}[row] if isinstance(row, str) else row for row in rows])
+        for labels in torch.utils.data.DataLoader({rows}, 4, collate_fn=collate):
+            torch.nn.functional.cross_entropy(torch.ones(4, 3), labels)
+        """,
+        points=[{"file": "train.py", "function": "<module>", "code": ""}],
+    )
+    traceback = done.result.output.decode().rstrip().rpartition("\n")[0]
+    for message, is_confirmed in verdicts.items():
+        (tmp_path / "run.log").write_text(f"{traceback}\n{message}\n")
+        verdict = judge(Logged.read(tmp_path / "run.log", built_in()), done.result, COMMAND, built_in(), None)
+        assert verdict.name == ("confirmed" if is_confirmed else "inconclusive"), message

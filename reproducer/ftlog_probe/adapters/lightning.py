@@ -1,16 +1,21 @@
 """Lightning's Trainer and Fabric, under both of their package names."""
 
 import inspect
+import math
+from contextlib import closing
 from typing import Any
 
 from ftlog_probe.adapters import trackers
+from ftlog_probe.core import config
 from ftlog_probe.core.adapter import Adapter
 from ftlog_probe.core.calls import Watching, replace, watch, wrap
 from ftlog_probe.core.config import OBSERVE, PRETEND, Mode
 from ftlog_probe.device import ranks
 from ftlog_probe.device.view import gpu_count, show_device
-from ftlog_probe.observe.state import as_stage, emit_settings, run, stage
-from ftlog_probe.observe.sweep import MOST_PICKED
+from ftlog_probe.observe.collectives import Agreement
+from ftlog_probe.observe.state import MOST_ACCUMULATION, STEPS, as_stage, emit_settings, run, stage
+from ftlog_probe.observe.sweep import MOST_PICKED, length_of
+from ftlog_probe.shrink import periodic, replay
 
 _LOGGERS = {"wandb": "", "mlflow": "", "comet": "", "neptune": "2.6"}  # each with the release that dropped it
 _ENGINES = {"fsdp": "FSDP", "deepspeed": "DeepSpeed", "modelparallel": "model parallelism"}
@@ -61,34 +66,85 @@ def _choose_cpu(module: Any) -> None:
         return plugin
 
 
-def _end_early(module: Any) -> None:
-    """It validates only after the last batch that it expects, so its own limits end the epoch."""
+class _Fit:
+    """Lightning validates and saves when it is asked to stop."""
 
-    @wrap(module.Trainer, "fit")
-    def fit(original: Any, trainer: Any, /, *args: Any, **kwargs: Any) -> Any:
-        _shorten(trainer)
-        run.is_training = lambda: not (trainer.validating or trainer.sanity_checking)
+    def __init__(self, trainer: Any) -> None:
+        self.agreement, self._trainer, self._batches = Agreement("Lightning"), trainer, 0
+        self._accumulation = trainer.accumulate_grad_batches
+        self._intervals = [(each, getattr(each, "_every_n_train_steps", 0)) for each in trainer.checkpoint_callbacks]
+        if not config.get().whole_loops:
+            trainer.accumulate_grad_batches = min(self._accumulation, MOST_ACCUMULATION)
+            for callback, steps in self._intervals:
+                if steps and not callback.monitor:  # with one, a checkpoint could come before the first validation
+                    callback._every_n_train_steps = STEPS
+
+    def after_batch(self, is_last: bool) -> None:
+        trainer = self._trainer
+        self._batches += 1
+        periodic.end_step()
+        if self._batches < MOST_PICKED and not is_last:
+            return
+        for callback, steps in self._intervals:
+            callback._every_n_train_steps = steps
+        epochs = trainer.max_epochs if (trainer.max_epochs or -1) >= 0 else math.inf
+        total = trainer.max_steps * self._accumulation if trainer.max_steps > 0 else math.inf
+        left = min(total, epochs * trainer.num_training_batches) - self._batches
+        if config.get().whole_loops or self.agreement.on(left > 0 and periodic.goes_on(left)):
+            periodic.make_cheap()
+            return
+        if left > 0 or trainer.accumulate_grad_batches != self._accumulation:
+            periodic.cut(left, left * periodic.CHEAP_SECONDS)
+        trainer.should_stop, trainer.check_val_every_n_epoch = True, 1
+        trainer.fit_loop.min_epochs = trainer.fit_loop.epoch_loop.min_steps = None
+        for callback in trainer.checkpoint_callbacks:
+            callback._every_n_epochs = min(getattr(callback, "_every_n_epochs", 0), 1)
+
+    def close(self) -> None:
+        self._trainer.accumulate_grad_batches = self._accumulation
+        self.agreement.close()
+        replay.stop()
+
+
+def _end_early(module: Any) -> None:
+    fits: list[_Fit] = []
+
+    @wrap(module._FitLoop, "run")
+    def _(original: Any, loop: Any) -> Any:
+        with closing(fit := _Fit(loop.trainer)), periodic.following():
+            fits[:] = [fit]
+            return original(loop)
+
+    @wrap(module.Trainer, "_run")
+    def _(original: Any, trainer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Not `fit`, which may only start the ranks."""
+        if trainer.state.fn != "fit":
+            return original(trainer, *args, **kwargs)
+        run.is_training, run.batches_used = (
+            lambda: not (trainer.validating or trainer.sanity_checking),
+            _batches_used(trainer),
+        )
         try:
             with stage("train"):
                 return original(trainer, *args, **kwargs)
         finally:
             run.is_training = None
 
+    @wrap(module._TrainingEpochLoop, "advance")
+    def _(original: Any, loop: Any, /, *args: Any, **kwargs: Any) -> None:
+        if not loop.batch_progress.current.ready:
+            periodic.begin_pass(length_of(loop.trainer.train_dataloader), trains=True)
+        original(loop, *args, **kwargs)
+        fits[-1].after_batch(loop.batch_progress.is_last_batch or loop._num_ready_batches_reached())
+
     for name in ("validate", "test", "predict"):
         as_stage(module.Trainer, name, "evaluate")
 
 
-def _shorten(trainer: Any) -> None:
-    limit = trainer.limit_train_batches
-    trainer.limit_train_batches = min(limit, MOST_PICKED) if isinstance(limit, int) else MOST_PICKED
-    trainer.fit_loop.max_epochs = 0 if trainer.max_epochs == 0 else 1
-    trainer.fit_loop.min_epochs = trainer.fit_loop.epoch_loop.min_steps = None
-    trainer.val_check_interval, trainer.check_val_every_n_epoch = 1.0, 1
-    for callback in trainer.checkpoint_callbacks:
-        for interval in ("_every_n_train_steps", "_every_n_epochs"):
-            # By steps with a monitor, a checkpoint could come before the first validation.
-            if getattr(callback, interval, 0) and not (interval.endswith("steps") and callback.monitor):
-                setattr(callback, interval, 1 if interval.endswith("epochs") else 2)
+def _batches_used(trainer: Any) -> int | None:
+    limit, steps = trainer.limit_train_batches, trainer.max_steps * trainer.accumulate_grad_batches
+    limits = [each for each in (limit, steps) if isinstance(each, int) and each > 0]
+    return math.ceil(min(limits) * (ranks.ranks_asked() or trainer.world_size) / trainer.world_size) if limits else None
 
 
 def _observe(module: Any) -> None:

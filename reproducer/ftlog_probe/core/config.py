@@ -40,7 +40,12 @@ class Config:
     imitated_releases: Mapping[str, str] = field(default_factory=dict)
     download: bool = False
     sweep_seconds: float | None = None  # for a sample of each set of rows; None is all rows
+    sweep_deadline: float | None = None  # by the clock, so that what follows the sweep still fits the time limit
+    # For a control, which does without one of the rehearsal's changes. Whole loops are not swept ahead either.
     whole_evaluation: bool = False
+    whole_loops: bool = False
+    real_steps_from: int | None = None  # counted in backward passes
+    real_widths: bool = False
     lists_sources: bool = False
     lists_sites: bool = False
     points: Sequence[Mapping[str, str]] = ()

@@ -143,12 +143,15 @@ class Sweeping(Event):
 
 @dataclass
 class Swept(Event):
+    """It `is_whole` if it has every row that the job would use, and `is_sample` if no more was asked for."""
+
     loader: int
     rows: int
     total: int | None
     is_whole: bool
     extremes: list[Extreme]
     classes: list[int]
+    is_sample: bool = False
 
 
 @dataclass
@@ -169,7 +172,33 @@ class Tallied(Event):
 
 @dataclass
 class Cut(Event):
+    """`seconds` is about what the rest of the loop would have taken here, if it has a known end."""
+
     is_training: bool
+    seconds: float | None = None
+
+
+@dataclass
+class Changed(Event):
+    """From here on, a crash may come of steps that are replayed, of rows that the job never uses, or of rows read twice."""
+
+    what: Literal["steps", "unused rows", "rows read twice"]
+
+
+@dataclass
+class Unreached(Event):
+    """A test of a count of steps, which the real run would see flip. It had not, after the `steps` that ran."""
+
+    place: Place
+    steps: int
+    is_periodic: bool
+
+
+@dataclass
+class AlsoFails(Event):
+    """A further row that the dataset or the collator fails on."""
+
+    message: str
 
 
 @dataclass

@@ -1,24 +1,63 @@
-"""Says when this rank has long stood idle in a collective. If all ranks do, they wait for each other."""
+"""What the ranks do together. If all have long stood idle in a collective, they wait for each other."""
 
 import sys
 import threading
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 from ftlog_probe.core import events, journal
 from ftlog_probe.core.frames import users_line
 
 _PATIENCE_SECONDS = 8
+_SECONDS_FOR_AN_ANSWER = 60
 _IDLE_SHARE = 0.05
 _WAITING_PLACES = ("torch.distributed", "torch.nn.parallel", "torch.autograd")
+_begun: Counter[str] = Counter()
 
 
 def start_watching(ranks: int) -> None:
     journal.observed({"gpu.count": ranks})
     if ranks > 1:
         threading.Thread(target=_keep_watch, args=(threading.get_ident(), ranks), daemon=True).start()
+
+
+class Agreement:
+    """Rank 0 decides how long a loop runs, so that all ranks take the same number of batches.
+
+    Through the store and not a collective, since a loop may run on one rank alone.
+    """
+
+    def __init__(self, loop: str) -> None:
+        _begun[loop] += 1
+        self._name, self._asked = f"ftlog/{loop}/{_begun[loop]}", 0
+        group: Any = sys.modules.get("torch.distributed.distributed_c10d")
+        is_shared = group and group.is_initialized() and group.get_world_size() > 1
+        self._store: Any = group._get_default_store() if is_shared else None
+        self._decides = not (is_shared and group.get_rank())
+
+    def on(self, own: bool) -> bool:
+        if self._store is None:
+            return own
+        self._asked += 1
+        key, deadline = f"{self._name}/{self._asked}", time.monotonic() + _SECONDS_FOR_AN_ANSWER
+        if self._decides:
+            self._store.set(key, str(int(own)))
+            return own
+        while not self._store.check([key]):
+            if (self._store.check([self._name]) or time.monotonic() > deadline) and not self._store.check([key]):
+                self._store = None  # rank 0 is not in this loop
+                return own
+            time.sleep(0.001)
+        return bool(int(self._store.get(key)))
+
+    def close(self) -> None:
+        if self._store is not None and self._decides and not sys.is_finalizing():
+            with suppress(RuntimeError):  # the job may have closed its group
+                self._store.set(self._name, "ended")
 
 
 def wait_for_gloo() -> None:

@@ -35,7 +35,7 @@ def install() -> None:
 
     @wrap(sys, "excepthook")
     def _(original: Any, kind: Any, error: BaseException, frames: Any) -> None:
-        if frames and not frames.tb_frame.f_back:  # a job may call the hook itself, to print what it has caught
+        if error is getattr(sys, "last_value", None):  # a job may call the hook itself, to print what it has caught
             _emit_crash(error)
         original(kind, error, frames)
 

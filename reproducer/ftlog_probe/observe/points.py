@@ -5,13 +5,12 @@ A point is a function in a file. In the user's own code it is the logged line to
 
 import linecache
 import os
-import sys
 import threading
 from functools import cache
 from types import CodeType, FrameType
 from typing import Any
 
-from ftlog_probe.core import config, events, journal
+from ftlog_probe.core import config, events, journal, tracing
 from ftlog_probe.core.frames import is_users
 
 _open: dict[int, dict[str, Any]] = dict(enumerate(map(dict, config.get().points)))
@@ -43,20 +42,14 @@ def _waiting(code: CodeType) -> list[int]:
     return [n for n in _points_in(code.co_filename) if n in _open and _open[n]["function"] == code.co_name]
 
 
-def _on_call(frame: FrameType, event: str, _: Any) -> Any:
-    if not _open:
-        sys.settrace(None)
-    return _on_line(frame, event, None) if _points_in(frame.f_code.co_filename) else None
-
-
-def _on_line(frame: FrameType, event: str, _: Any) -> Any:
-    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno) if event == "line" else ""
+def _on_line(frame: FrameType) -> None:
     for index in _waiting(frame.f_code):
-        if _open[index]["code"] in line:
+        if _open[index]["code"] in linecache.getline(frame.f_code.co_filename, frame.f_lineno):
             _pass(index)
-    return _on_line if _waiting(frame.f_code) else None
+    if not _open:
+        tracing.unfollow(_on_line)
 
 
 if _open:
-    threading.settrace(_on_call)
-    sys.settrace(_on_call)
+    threading.settrace(tracing.on_call)
+    tracing.follow(_on_line, _points_in)

@@ -26,6 +26,9 @@ class Run:
     keeps_order: bool = False
     # How many batches training must take to meet those that the sweep picked.
     batches_due: int = 0
+    # How many of its training batches a trainer takes in the real run, if it stops before their end.
+    batches_used: int | None = None
+    seconds_swept: float = 0
     tokenizers: "list[weakref.ref[Any]]" = field(default_factory=list)
     models: "list[weakref.ref[Any]]" = field(default_factory=list)
     last_stage: tuple[str, bool] = ("", False)

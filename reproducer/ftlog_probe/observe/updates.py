@@ -6,6 +6,7 @@ from typing import Any
 
 from ftlog_probe.core import journal
 from ftlog_probe.observe.state import mark, run
+from ftlog_probe.shrink import replay
 
 _WATCHED_STEPS = 32
 _MOST_SECONDS = 150
@@ -16,8 +17,9 @@ trained: dict[int, Any] = {}
 
 
 def backward(original: Any, /, *args: Any, **kwargs: Any) -> Any:
-    _began[:] = _began or [time.monotonic()]
-    if not run.is_training and run.steps and time.monotonic() - _began[0] > _MOST_SECONDS:
+    now = time.monotonic() - run.seconds_swept
+    _began[:] = _began or [now]
+    if not run.is_training and run.steps and now - _began[0] > _MOST_SECONDS:
         mark("train", has_passed=True)
         journal.give_up(
             f"The loop could not be shortened, and was stopped after {run.steps:,} steps. "
@@ -33,7 +35,7 @@ def backward(original: Any, /, *args: Any, **kwargs: Any) -> Any:
 def stepped(optimizer: Any, *_: Any) -> None:
     run.steps += 1
     mark("train", has_passed=True)
-    if run.steps > _WATCHED_STEPS:
+    if replay.give_back() or run.steps > _WATCHED_STEPS:
         return
     groups = [(group, [weight for weight in group["params"] if _learns(weight)]) for group in optimizer.param_groups]
     trained.update((id(weight), weight) for _, weights in groups for weight in weights)

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
+from ftlog_probe.core import config as probe_config
 from ftlog_probe.core import events, journal
 from ftlog_probe.shrink import sizes
 
 REAL = "ftlog_real_sizes"  # kept on the config, so that it follows copies, and a saved model into another process
+# A control keeps a small model as it is. A large one gets another narrow width, and the script is told the real one.
+_MOST_REAL_WEIGHTS, _OTHER_WIDTH_BY = 200_000_000, 16
 widths: set[tuple[int, int]] = set()  # real and narrow
 shrunk_names: set[str] = set()
 _built: dict[tuple[type, str], Any] = {}
@@ -32,9 +35,11 @@ def is_shrunk(config: Any) -> bool:
 def shrink(config: Any) -> None:
     if _is_full_size.get():
         return
+    is_control = probe_config.get().real_widths
+    is_kept = is_control and sum(sizes.weights(vars(part)) for part in parts(config)) <= _MOST_REAL_WEIGHTS
     for part in parts(config):
         values = vars(part)
-        changes = sizes.narrowed(values)
+        changes = {} if is_kept else sizes.narrowed(values, _OTHER_WIDTH_BY if is_control else 0)
         values[REAL] = values.get(REAL, {}) | {name: values[name] for name in changes}
         values.update(changes)
         shrunk_names.update(values[REAL])

@@ -22,6 +22,8 @@ _IS_WIDTH = re.compile(
 ).fullmatch
 _IS_INNER = re.compile(r".*(intermediate_size|ffn_dim|ffn_hidden_size|ff_dim|mlp_dim).*|d_ff|dff|[nd]_inner").fullmatch
 _IS_HEADS = re.compile(r"(num_|encoder_|decoder_|num_(en|de)coder_)attention_heads|n_heads?|num_heads").fullmatch
+_IS_LAYERS = re.compile(r"(num_(hidden_|decoder_)?|n_|(en|de)coder_)layers?|depth").fullmatch
+_USUAL_LAYERS = 32
 _KEY_HEADS = ("num_key_value_heads", "num_kv_heads", "n_head_kv", "multi_query_group_num")
 _HEAD_SIZES = ("head_dim", "d_kv", "d_head", "kv_channels", "attention_head_size")
 _LIMITS = {
@@ -39,18 +41,28 @@ _STATE_SPACES = (
 )
 
 
-def narrow_width(real: int) -> int:
-    return real if real <= TINY else next((size for size, reals in _WIDTHS.items() if real in reals), _OTHER_WIDTH)
+def narrow_width(real: int, less: int = 0) -> int:
+    narrow = next((size for size, reals in _WIDTHS.items() if real in reals), _OTHER_WIDTH)
+    return real if real <= TINY else narrow - less
+
+
+def weights(values: dict[str, Any]) -> int:
+    """Roughly how many the model has."""
+    sizes = {name: value for name, value in values.items() if type(value) is int}
+    width = next((sizes[name] for name in _MAIN if name in sizes), 0)
+    layers = sum(size for name, size in sizes.items() if _IS_LAYERS(name)) or _USUAL_LAYERS
+    experts = max(sizes.get(name, 1) for name in _EXPERTS)
+    return int(width * (12 * width * layers * experts + sizes.get("vocab_size", 0)))
 
 
 def is_width(name: str) -> bool:
     return bool(_IS_WIDTH(name))
 
 
-def narrowed(values: dict[str, Any]) -> dict[str, Any]:
-    """The changes to one config, without those nested in it."""
+def narrowed(values: dict[str, Any], less: int = 0) -> dict[str, Any]:
+    """The changes to one config, without those nested in it. Its widths are `less` narrower than usual."""
     sizes = {name: value for name, value in values.items() if type(value) is int and value > 0}
-    changes: dict[str, Any] = {name: narrow_width(size) for name, size in sizes.items() if is_width(name)}
+    changes: dict[str, Any] = {name: narrow_width(size, less) for name, size in sizes.items() if is_width(name)}
     width = next((sizes[name] for name in _MAIN if name in sizes), None)
     if width is not None:
         if width <= TINY or _is_invalid(sizes, width) or "depths" in values:  # stages double their width and heads
@@ -60,10 +72,10 @@ def narrowed(values: dict[str, Any]) -> dict[str, Any]:
         lists = (name for name, value in values.items() if _IS_INNER(name) and isinstance(value, list))
         changes |= {name: [min(size, inner) for size in values[name]] for name in lists}
         changes |= {name: min(sizes[name], limit) for name, limit in _LIMITS.items() if name in sizes}
-        changes |= _attention(values, sizes, width)
+        changes |= _attention(values, sizes, width, less)
         for heads, head_size, expansion, groups in _STATE_SPACES:
             if {heads, head_size, expansion, groups} <= sizes.keys():
-                expanded = narrow_width(width) * sizes[expansion]
+                expanded = narrow_width(width, less) * sizes[expansion]
                 changes |= {heads: _HEADS, head_size: expanded // _HEADS, groups: 1}
                 changes |= {name: expanded for name in ("mamba_d_ssm",) if name in sizes}
     return {name: value for name, value in changes.items() if value != values[name]}
@@ -79,14 +91,14 @@ def _is_invalid(sizes: dict[str, int], width: int) -> bool:
     return width % heads != 0 and sizes.get("head_dim", width // heads) == width // heads and "d_kv" not in sizes
 
 
-def _attention(values: dict[str, Any], sizes: dict[str, int], width: int) -> dict[str, Any]:
+def _attention(values: dict[str, Any], sizes: dict[str, int], width: int, less: int) -> dict[str, Any]:
     changes: dict[str, Any] = {name: _HEADS for name in sizes if _IS_HEADS(name)}
     if not changes:
         return {}
     changes |= {name: _HEADS if sizes[name] == _heads(sizes) else 1 for name in _KEY_HEADS if name in sizes}
     if "qk_rope_head_dim" in sizes:  # latent attention sizes its heads apart from the width
         return changes
-    head = narrow_width(width) // _HEADS
+    head = narrow_width(width, less) // _HEADS
     changes |= {name: head for name in _HEAD_SIZES if name in sizes}
     changes |= {name: head // 2 for name in ("rotary_dim",) if name in sizes}
     changes |= {name: 0.5 for name in _ROTARY_SHARES if 0 < (values.get(name) or 1) < 1}

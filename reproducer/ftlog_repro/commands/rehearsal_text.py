@@ -37,7 +37,7 @@ def render_rehearsal(
     for finding in result.findings:
         show_finding(page, finding)
         page.gap()
-    for doubt in result.doubts:
+    for doubt in (*result.doubts, *result.gaps):
         page.paragraph(doubt, indent=2)
     page.gap()
     for index, row in enumerate(result.offending_rows):
@@ -91,9 +91,14 @@ def _show_patch(page: Page, patch: "Patch", patch_file: Path) -> None:
 def _swept(sweep: Sweep) -> str:
     rows = "rows" if sweep.set == "first" else f"{sweep.set} rows"
     if sweep.is_whole:
-        return f"all {sweep.rows:,} {rows}"
+        is_part = sweep.total and sweep.rows < sweep.total
+        return (
+            f"the {sweep.rows:,} of {sweep.total:,} {rows} that the job takes"
+            if is_part
+            else f"all {sweep.rows:,} {rows}"
+        )
     total = f" of {sweep.total:,}" if sweep.total else ""
-    return f"only {sweep.rows:,}{total} {rows}, in the time that --sweep gives"
+    return f"only {sweep.rows:,}{total} {rows}"
 
 
 def _marked(row: list[tuple[str, bool]]) -> str:

@@ -1,6 +1,7 @@
 """`ftlog rehearse`."""
 
 import sys
+import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -36,6 +37,7 @@ _STAGE_WORDS = {
     "save": "saving",
 }
 _BAR_WIDTH = 24
+_FIRST_LINE_SECONDS, _MOST_SECONDS_A_LINE = 5, 60
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -54,10 +56,8 @@ _BAR_WIDTH = 24
 @click.option(
     "--sweep",
     type=click.FloatRange(0.1, 1e6),
-    default=20,
-    show_default=True,
     metavar="SECONDS",
-    help="For going through each set of rows.",
+    help="Go through only a sample of each set of rows, for this long.  [default: all rows]",
 )
 @click.option(
     "--timeout",
@@ -90,7 +90,7 @@ def rehearse(
     largest: bool,
     download: bool,
     unprotected: bool,
-    sweep: float,
+    sweep: float | None,
     timeout: float,
     memory_limit: int,
     against: Path | None,
@@ -170,29 +170,38 @@ def _pretending(name: str | None, memory: int | None) -> Config:
 
 
 class _Progress:
-    """Each stage once, and a bar for a sweep that takes a while."""
+    """Each stage once, and for a sweep that takes a while a bar, or in a log a line now and then."""
 
     def __init__(self, follow: rehearsal.Progress | None = None) -> None:
         self._follow = follow
         self._said: set[str] = set()
         self._has_bar = False
+        self._next_line, self._pause = 0.0, _FIRST_LINE_SECONDS
 
-    def __call__(self, event: events.Event | None) -> None:
+    def __call__(self, event: events.Event | str) -> None:
         if self._follow:
             self._follow(event)
-        if event is None:
-            self._said.clear()
-            show_progress("again with the whole evaluation, in case its shortening caused the crash")
-        elif event.rank:
-            return
-        elif isinstance(event, events.Sweeping) and sys.stderr.isatty():
-            rows, total = event.rows, event.total
-            bar = f"[{'#' * min(_BAR_WIDTH * rows // total, _BAR_WIDTH):<{_BAR_WIDTH}}] " if total else ""
-            click.echo(f"\r... sweeping {bar}{rows:,}{f' of {total:,}' if total else ''} rows", err=True, nl=False)
-            self._has_bar = True
-        elif isinstance(event, events.Swept) and self._has_bar:
+        if self._has_bar and isinstance(event, str | events.Swept | events.Staged):
             click.echo(err=True)
             self._has_bar = False
+        if isinstance(event, str):
+            self._said.clear()
+            show_progress(f"again {event}")
+        elif event.rank:
+            return
+        elif isinstance(event, events.Sweeping):
+            self._show_sweep(event.rows, event.total)
         elif isinstance(event, events.Staged) and event.stage not in self._said:
             self._said.add(event.stage)
             show_progress(_STAGE_WORDS[event.stage])
+
+    def _show_sweep(self, rows: int, total: int | None) -> None:
+        count, now = f"{rows:,}{f' of {total:,}' if total else ''} rows", time.monotonic()
+        if sys.stderr.isatty():
+            bar = f"[{'#' * min(_BAR_WIDTH * rows // total, _BAR_WIDTH):<{_BAR_WIDTH}}] " if total else ""
+            click.echo(f"\r... sweeping {bar}{count}", err=True, nl=False)
+            self._has_bar = True
+        elif now >= self._next_line:
+            if self._next_line:
+                show_progress(f"sweeping: {count}")
+            self._next_line, self._pause = now + self._pause, min(2 * self._pause, _MOST_SECONDS_A_LINE)

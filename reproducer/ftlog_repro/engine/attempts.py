@@ -1,8 +1,9 @@
 """Rehearses one command many times, with edits. From the second time on, the libraries are imported only once."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from ftlog.diagnosis.rules.library import Library
@@ -12,11 +13,15 @@ from ftlog_probe.core.config import Config
 from ftlog_probe.core.fork_server import Request
 from ftlog_repro.engine import rehearsal
 from ftlog_repro.engine.fork_server import ForkServer
-from ftlog_repro.engine.launch import Terms, launch
+from ftlog_repro.engine.launch import Launched, Terms, launch
 from ftlog_repro.engine.rehearsal import Rehearsal
 
 _READ_BY_PYTHON = (".py", ".yaml", ".yml", ".json", ".toml")
 _NO_LIMIT = 1e9  # each attempt has its own
+
+
+class _Stopped(Exception):
+    """The fork server is of no more use."""
 
 
 class Attempts(ExitStack):
@@ -35,10 +40,9 @@ class Attempts(ExitStack):
         arguments = self._arguments(command)
         if self._cold and arguments is not None and all(path.lower().endswith(_READ_BY_PYTHON) for path in files):
             self._originals |= {path: Path(path).read_bytes().decode(errors="surrogateescape") for path in files}
-            request = Request(asdict(self.config), arguments, self._originals | dict(files), self._modules)
-            launched, journal = self._started_server().run(request, self.terms.seconds)
-            if not launched.stopped and not (launched.status and rehearsal.ends_after_cut_evaluation(journal)):
-                return rehearsal.judged(launched, journal, self.library)
+            with suppress(_Stopped):
+                forked = partial(self._forked, arguments, self._originals | dict(files))
+                return rehearsal.controlled(forked, self.config, self.terms, self.library)
             self._argv = []
             self.close()
         return self.from_scratch(command, files)
@@ -53,6 +57,15 @@ class Attempts(ExitStack):
             self.close()
         self._cold.append(rehearsal.rehearse(command, self.config, replace(self.terms, files=files), self.library))
         return self._cold[-1]
+
+    def _forked(
+        self, arguments: list[str], files: Mapping[str, str], config: Config, terms: Terms
+    ) -> tuple[Launched, ProbeFolder]:
+        request = Request(asdict(config), arguments, files, self._modules)
+        launched, journal = self._started_server().run(request, terms.seconds)
+        if launched.stopped:
+            raise _Stopped
+        return launched, journal
 
     def _started_server(self) -> ForkServer:
         if not self._server:

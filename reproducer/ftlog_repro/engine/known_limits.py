@@ -74,5 +74,3 @@ def _of_the_pretence(message: str, chain: Sequence[Traceback], journal: ProbeFol
     narrow = {small for event in journal.of(events.Shrunk) for real, small in event.sizes if real != small}
     if figures & narrow and re.search(r"(?i)shape|size|dim|divisible", message):
         yield "The crash names a width of the narrow copy, so the real model may not have it."
-    if "StopIteration" in message and journal.of(events.Cut):
-        yield "The job takes more batches from a loader than a rehearsal lets it have."

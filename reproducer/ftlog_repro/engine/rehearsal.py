@@ -4,9 +4,11 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ftlog.base.files import shown_path
 from ftlog.base.masking import is_secret_key, masked
 from ftlog.diagnosis.findings import Evidence, Finding
 from ftlog.diagnosis.rules.library import Library
@@ -16,21 +18,26 @@ from ftlog.sources.probe.folder import ProbeFolder
 from ftlog.sources.probe.seen import origin_of
 from ftlog_probe.core import events
 from ftlog_probe.core.config import Config
-from ftlog_repro.engine import account, endings
+from ftlog_repro.engine import account, controls, endings
 from ftlog_repro.engine.crash import Crash, read_crash
 from ftlog_repro.engine.launch import SCRATCH_PREFIX, Launched, Terms, launch
 
-Progress = Callable[[events.Event | None], None]  # None says that the command starts again
+Progress = Callable[[events.Event | str], None]  # a phrase says how the command starts again
+Run = Callable[[Config, Terms], tuple[Launched, ProbeFolder]]
 FIT = "whether it fits the GPU"
 _ALWAYS_SKIPPED = ("the real weights, and so the loss", FIT)
 _MOST_REFUSALS = 5
+_SHARE_FOR_SWEEPS = 0.7
 _SECONDS_AFTER_A_CRASH = 15  # a parent may wait for ever for a child that has died
 _KILLED = "A Python process of the job was killed before its end, and the command's exit status does not show it."
 
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """`doubts` say why there is no verdict. `row` is one training row, as stretches of text that are learnt or not."""
+    """`doubts` say why there is no verdict, and `gaps` what a run that came to its end has left untried.
+
+    `row` is one training row, as stretches of text that are learnt or not.
+    """
 
     settings: Settings
     stages: dict[str, str]
@@ -44,10 +51,11 @@ class Rehearsal:
     protection: str
     output: bytes
     journal: ProbeFolder
+    gaps: tuple[str, ...] = ()
 
     @property
     def status(self) -> str:
-        return "failed" if self.findings else "inconclusive" if self.doubts else "ok"
+        return "failed" if self.findings else "inconclusive" if self.doubts or self.gaps else "ok"
 
     def to_dict(self) -> dict[str, Any]:
         settings = {key: value for key, value in self.settings.as_dict().items() if not is_secret_key(key)}
@@ -65,7 +73,7 @@ class Rehearsal:
             "not_exercised": list(self.skipped),
             "protection": self.protection,
             "memory": None,
-            "notes": list(self.doubts),
+            "notes": [*self.doubts, *self.gaps],
         }
         return dict(masked(result))
 
@@ -73,12 +81,40 @@ class Rehearsal:
 def rehearse(
     command: Sequence[str], config: Config, terms: Terms, library: Library, progress: Progress = lambda _: None
 ) -> Rehearsal:
-    launched, journal = run_once(command, config, terms, progress)
-    if endings.failed_status(launched, journal) and ends_after_cut_evaluation(journal):
-        # A metric may expect every row, and then the crash is the rehearsal's doing.
-        progress(None)
-        launched, journal = run_once(command, replace(config, whole_evaluation=True), terms, progress)
-    return judged(launched, journal, library)
+    return controlled(partial(run_once, command, progress=progress), config, terms, library, progress)
+
+
+def controlled(
+    run: Run, config: Config, terms: Terms, library: Library, progress: Progress = lambda _: None
+) -> Rehearsal:
+    """Runs the command, and after a crash again without each change of ours that may have caused it."""
+
+    def timed(config: Config, seconds: float) -> tuple[Launched, Rehearsal, float]:
+        start = time.time()
+        config = replace(config, sweep_deadline=start + _SHARE_FOR_SWEEPS * terms.seconds)
+        launched, journal = run(config, replace(terms, seconds=seconds))
+        return launched, judged(launched, journal, library), time.time() - start
+
+    launched, result, seconds = timed(config, terms.seconds)
+    tried: list[str] = []
+    while result.crash:
+        stage = next((name for name, state in result.stages.items() if state == "failed"), "")
+        suspects = controls.controls_for(result.crash, result.journal, bool(result.offending_rows), stage)
+        if not (control := next((each for each in suspects if str([*each.changes]) not in tried), None)):
+            break
+        tried.append(str([*control.changes]))
+        if control.is_affordable:
+            progress(control.purpose)
+            changed = replace(config, **control.changes)
+            ended, again, taken = timed(changed, min(terms.seconds, seconds + controls.MOST_SECONDS))
+            if again.crash and controls.stays_open(control, result.crash, again.crash, again.journal):
+                return judged(launched, result.journal, library, control.doubt)
+            if again.crash or again.findings or again.settings.get("seen.finished"):
+                config, launched, result, seconds = changed, ended, again, taken
+                continue
+        if control.doubt:
+            return judged(launched, result.journal, library, control.doubt)
+    return result
 
 
 def run_once(
@@ -102,11 +138,8 @@ def run_once(
     return launched, journal
 
 
-def ends_after_cut_evaluation(journal: ProbeFolder) -> bool:
-    return any(not event.is_training for event in journal.of(events.Cut))
-
-
-def judged(launched: Launched, journal: ProbeFolder, library: Library) -> Rehearsal:
+def judged(launched: Launched, journal: ProbeFolder, library: Library, doubt: str = "") -> Rehearsal:
+    """`doubt` says why a crash may be the rehearsal's own."""
     settings, waiting = account.settings_of(journal), account.waiting_ranks(journal)
     doubts = [event.reason for event in journal.of(events.GaveUp)][:1]
     crash, findings = None, list[Finding]()
@@ -114,6 +147,7 @@ def judged(launched: Launched, journal: ProbeFolder, library: Library) -> Rehear
         settings.put("seen.waiting", [event.operation for event in waiting], Origin("seen"))
     elif endings.failed_status(launched, journal) and not doubts:
         crash = read_crash(launched, settings, journal, library)
+        crash = replace(crash, known_limit=crash.known_limit or doubt)
         if crash.known_limit:
             ending = crash.finding.evidence[0].text if crash.finding.evidence else launched.status
             doubts.append(f"{crash.known_limit} It ended with: {ending}")
@@ -129,7 +163,9 @@ def judged(launched: Launched, journal: ProbeFolder, library: Library) -> Rehear
     for finding in silent_faults(library, settings):
         is_hang = finding.role == "cause"
         findings.append(replace(finding, evidence=tuple(map(_standing, waiting))) if is_hang else finding)
+    gaps = _gaps(journal) if settings.get("seen.finished") else []
     left_out = [event.what for event in journal.of(events.Skipped)]
+    left_out += [_unreached(event) for event in journal.of(events.Unreached) if not event.rank]
     left_out += [f"an observer of the settings ({event.what})" for event in journal.of(events.Fault)]
     skipped = (*dict.fromkeys(left_out), *map(str, launched.refused_requests[:_MOST_REFUSALS]), *_ALWAYS_SKIPPED)
     stages = account.stages_of(journal, has_failed=bool(waiting or (crash and not crash.known_limit)))
@@ -137,7 +173,27 @@ def judged(launched: Launched, journal: ProbeFolder, library: Library) -> Rehear
     return Rehearsal(
         settings, stages, tuple(findings), tuple(doubts), crash, account.sweeps(journal), rows,
         account.shown_row(journal), skipped, launched.protection, crash.output if crash else launched.output, journal,
+        tuple(gaps),
     )  # fmt: skip
+
+
+def _gaps(journal: ProbeFolder) -> list[str]:
+    gaps = [
+        f"The job ran to its end without {_unreached(event)}."
+        for event in journal.of(events.Unreached)
+        if event.is_periodic and not event.rank
+    ]
+    if any(not (event.is_whole or event.is_sample) for event in journal.of(events.Swept)):
+        gaps.append(
+            "The job ran to its end, but the time did not suffice to sweep all its rows. "
+            "--timeout gives more, and --sweep asks for a sample."
+        )
+    return list(dict.fromkeys(gaps))
+
+
+def _unreached(event: events.Unreached) -> str:
+    where = f"{shown_path(event.place['path'])}:{event.place['line']}"
+    return f"the code behind `{event.place['text']}` ({where}), not reached in {event.steps:,} steps"
 
 
 def _nothing_trained(journal: ProbeFolder, settings: Settings) -> list[str]:

@@ -28,7 +28,7 @@ class HeadStart(ExitStack):
         self._deadline = float("inf")
         self._run: tuple[Future[Launched], ProbeFolder] | None = None
 
-    def follow(self, event: events.Event | None) -> None:
+    def follow(self, event: events.Event | str) -> None:
         """Of the miniature. Only for a command that is itself the training process: launchers would fight over a port."""
         if isinstance(event, events.Started) and self._first is None:
             self._first = event.pid

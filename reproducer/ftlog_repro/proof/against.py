@@ -1,5 +1,6 @@
 """Holds a rehearsal against the failure of a real run."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,11 +12,13 @@ from ftlog.base.sizes import format_size
 from ftlog.diagnosis.analysis import diagnose
 from ftlog.diagnosis.findings import UNKNOWN_CLASS
 from ftlog.diagnosis.rules.library import Library
+from ftlog.run import models
 from ftlog.run.case import is_case_file, load_case
 from ftlog.run.failure import Failure
 from ftlog.run.settings import Settings
 from ftlog.sources.log.events import Frame, Line
 from ftlog.sources.logs import read_logs
+from ftlog.sources.probe.folder import ProbeFolder
 from ftlog_probe.core import events
 from ftlog_repro.engine.crash import Crash, chain_of, frames_of
 from ftlog_repro.engine.rehearsal import Rehearsal
@@ -92,7 +95,7 @@ def judge(logged: Logged, run: Rehearsal, command: Sequence[str], library: Libra
     if run.doubts:
         return Verdict("inconclusive", "The rehearsal did not get to an answer.")
     if run.crash:
-        return _by_the_crash(logged, run.crash, library)
+        return _by_the_crash(logged, run.crash, run.journal, library)
     if not run.settings.get("seen.finished"):
         return Verdict(
             "inconclusive", "The ranks wait for each other here. A log cannot show that it was the same wait."
@@ -127,8 +130,13 @@ def _by_memory(logged: Logged, memory: Forecast, library: Library) -> Verdict:
     return Verdict("inconclusive", f"{figures}, but no allocation of it matches the log's.")
 
 
-def _by_the_crash(logged: Logged, crash: Crash, library: Library) -> Verdict:
+def _by_the_crash(logged: Logged, crash: Crash, journal: ProbeFolder, library: Library) -> Verdict:
     likeness = likeness_of(logged.settings, crash.settings, library, crash.frames)
+    if likeness == "another row" and not _is_refused_too(logged, crash, journal, library):
+        reason = (
+            "The rehearsal fails in the same place on another value, and nothing shows that this job refuses the log's."
+        )
+        return Verdict("inconclusive", reason)
     if (name := verdict_on(likeness)) == "confirmed":
         return Verdict(name, "The rehearsal meets the logged failure.")
     reason = "The rehearsal fails in a like way, but with another message or in another place."
@@ -137,6 +145,31 @@ def _by_the_crash(logged: Logged, crash: Crash, library: Library) -> Verdict:
     elif likeness in ("unspecific", "unstated"):
         reason = "The rehearsal fails too, but the log says too little to tell that it is the same failure."
     return Verdict("inconclusive", reason)
+
+
+def _is_refused_too(logged: Logged, crash: Crash, journal: ProbeFolder, library: Library) -> bool:
+    """Whether this job fails on the value that the log quotes, as it did on the one that it met first."""
+    own, rule = Failure.of(logged.settings), library.rules.get(crash.finding.class_id)
+    if any(own.likeness(Failure.parse(each.message)) == "same" for each in journal.of(events.AlsoFails)):
+        return True
+    if not rule or own.likeness(crash.failure) != "other figures":
+        return False
+    pairs = [pair for pair in zip(_figures(own), _figures(crash.failure), strict=False) if pair[0] != pair[1]]
+    if rule.quotes_a_row:
+        classes = next((each.classes for each in journal.of(events.Crashed)), None)
+        return all(there < 0 or there >= (classes or (here if here > 0 else math.inf)) for there, here in pairs)
+    # The other figures are of whichever batch came first. The model's own limits must be the log's.
+    sizes = (
+        crash.settings.number(key)
+        for key in ("seen.embedding_rows", "model.config.num_labels", "model.config.max_position_embeddings")
+    )
+    limits = {models.usable_positions(crash.settings), *sizes}
+    return not any(here in limits for _, here in pairs)
+
+
+def _figures(failure: Failure) -> list[int]:
+    texts = (min(piece.values) for piece in failure.pieces if piece.kind == "figure")
+    return [int(figure) for text in texts for figure in re.findall(r"-?\d+", text)]
 
 
 def _beyond_a_rehearsal(logged: Logged, library: Library) -> str:
@@ -159,7 +192,7 @@ def _not_passed(logged: Logged, run: Rehearsal, command: Sequence[str]) -> str:
     if missed := [frame for index, frame in enumerate(logged.landmarks) if index not in passed]:
         return f"it never came to the log's place in {missed[0].function} of {Path(missed[0].path).name}"
     if not all(sweep.is_whole for sweep in run.sweeps):
-        return "not all the rows were swept; --sweep gives more time"
+        return "not all the rows were swept"
     if not run.sweeps and logged.had_started:
         return "the rows come from no DataLoader, and so were not swept"
     if "unexpected keyword" in str(logged.settings.get("failure.message")) and _is_still_passed(logged, run, command):

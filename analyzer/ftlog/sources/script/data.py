@@ -65,8 +65,19 @@ def read_data(reading: Reading) -> None:
         if key.startswith("tokenizer.") and _may_outgrow(parts, settings.get(key), is_straight):
             origin = replace(origin, kind="assumed")
         settings.put("data.max_length", settings.get(key), origin)
+    elif parts.trainer and not parts.encodings and (length := _written_length(parts.dataset)):
+        reading.note("data.max_length", length, parts.trainer)
     if settings.get("tokenizer.call.padding") not in (None, False, "do_not_pad"):
         settings.put("data.padded", True, settings["tokenizer.call.padding"].origin)
+
+
+def _written_length(rows: Value | None) -> int | None:
+    """Of the longest row, where the script writes out their token ids."""
+    if isinstance(rows, Call) and rows.name == "from_list":
+        rows = rows.argument(0)
+    ids = [row.entries.get("input_ids") if isinstance(row, Record) else None for row in getattr(rows, "items", ())]
+    lengths = [len(each.items) for each in ids if isinstance(each, Items) and not each.partial]
+    return max(lengths) if lengths and len(lengths) == len(ids) else None
 
 
 def _may_outgrow(parts: Parts, length: int, is_straight: bool) -> bool:

@@ -12,7 +12,7 @@ from ftlog_probe.core.config import OBSERVE, PRETEND, Mode
 from ftlog_probe.device.meta import largest_batch, measurement
 from ftlog_probe.observe import saved, sites, sweep, updates
 from ftlog_probe.observe.state import emit_settings, used_parts
-from ftlog_probe.shrink import checkpoints, configs, epochs
+from ftlog_probe.shrink import checkpoints, configs, epochs, replay
 
 
 @adapter.patch("torch", PRETEND)
@@ -55,11 +55,12 @@ def _noting(function: Any) -> Any:
 
 @adapter.patch("torch", Mode.MINIATURE)
 def _shorten_and_follow(torch: Any) -> None:
-    from torch.optim.optimizer import register_optimizer_step_post_hook
+    from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
     wrap(torch.utils.data.DataLoader, "__iter__")(epochs.Batches)
     wrap(torch.utils.data.dataloader._BaseDataLoaderIter, "_next_index")(sweep.note_indices)
     wrap(torch.autograd, "backward")(updates.backward)
+    register_optimizer_step_pre_hook(replay.hold_back)
     register_optimizer_step_post_hook(updates.stepped)
     wrap(torch, "save")(saved.saving)
 
@@ -135,8 +136,7 @@ def _observe_a_loop(torch: Any) -> None:
         """For a job that ends before its first step. The first loader that shuffles is most likely the one that trains."""
         if isinstance((yield), BaseException) or not (size := epochs.batch_size(built)):
             return
-        shuffles = "Random" in type(built.sampler).__name__ or getattr(built.sampler, "shuffle", False)
-        part = "shuffled loader" if shuffles else "first loader"
+        part = "shuffled loader" if epochs.shuffles(built) else "first loader"
         emit_settings(part, {"training.per_device_train_batch_size": size}, is_used=part not in used_parts)
 
 

@@ -1,21 +1,22 @@
 """Follows a miniature: what its forward pass is given, and what is saved of it. Its loss is made cheap."""
 
 import inspect
+import sys
 import weakref
 from contextlib import nullcontext
 from typing import Any
 
 from ftlog_probe.adapters.transformers import adapter
-from ftlog_probe.core import events, journal
-from ftlog_probe.core.calls import wrap
+from ftlog_probe.core import config, events, journal
+from ftlog_probe.core.calls import pass_on, replace, wrap
 from ftlog_probe.core.config import Mode
-from ftlog_probe.core.frames import users_line
+from ftlog_probe.core.frames import is_users, users_line
 from ftlog_probe.observe.model import describe
 from ftlog_probe.observe.saved import saves
 from ftlog_probe.observe.state import as_stage, mark, run, stage
 from ftlog_probe.observe.tally import Tally
 from ftlog_probe.shrink.checkpoints import try_the_miniatures
-from ftlog_probe.shrink.configs import is_aside
+from ftlog_probe.shrink.configs import REAL, is_aside
 from ftlog_probe.shrink.losses import LARGE, few_tokens
 
 _MOST_TALLIED_BATCHES = 64
@@ -105,6 +106,20 @@ def _watch_models(module: Any) -> None:
                 return original(model, *args, **kwargs)
         finally:
             saves.is_unloadable = False
+
+
+@adapter.patch("transformers.configuration_utils", Mode.MINIATURE)
+def _tell_the_real_sizes(module: Any) -> None:
+    def attribute(self: Any, name: str) -> Any:
+        value, caller = pass_on(original, self, name), sys._getframe(1)
+        if type(value) is not int or not is_users(caller.f_code.co_filename):
+            return value
+        is_a_models = "PreTrainedModel" in caller.f_globals  # code that builds the layers
+        return value if is_a_models else vars(self).get(REAL, {}).get(self.attribute_map.get(name, name), value)
+
+    if config.get().real_widths:
+        original = module.PretrainedConfig.__getattribute__
+        replace(module.PretrainedConfig, __getattribute__=attribute)
 
 
 @adapter.patch("transformers.loss.loss_utils", Mode.MINIATURE, optional="a cheaper loss", since="4.46")

@@ -1,9 +1,10 @@
 """The Trainer takes options that need a GPU, reports to nobody, and ends early with an evaluation and a save."""
 
 import json
+import math
 import os
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from types import FrameType, SimpleNamespace
 from typing import Any
 
@@ -13,10 +14,13 @@ from ftlog_probe.adapters.transformers import adapter
 from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.calls import fail_as_on_a_gpu, pass_on, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
+from ftlog_probe.core.frames import is_library
 from ftlog_probe.core.releases import imitated, installed, is_older
 from ftlog_probe.device import placement, ranks
 from ftlog_probe.device.view import gpu_count, on_gpu, sees_gpu, show_device, stand_in
+from ftlog_probe.observe.collectives import Agreement
 from ftlog_probe.observe.state import MOST_ACCUMULATION, STEPS, mark, run, stage
+from ftlog_probe.shrink import periodic, replay
 from ftlog_probe.shrink.checkpoints import NOT_LOADED, holds_real_weights
 
 _ENGINES = {"fsdp": "FSDP", "deepspeed": "DeepSpeed"}
@@ -125,18 +129,42 @@ def _report_to_nobody(module: Any) -> None:
 def _end_early(module: Any) -> None:
     evaluating: list[None] = []
 
+    stops: list[Any] = []
+
     class Stop(module.TrainerCallback):  # type: ignore[misc]
         """`max_steps` stays as it is, and so does the schedule."""
 
-        steps = 0
+        def __init__(self, accumulation: int, is_followed: bool) -> None:
+            self.steps, self.is_mine, self.has_asked = 0, False, False
+            self.accumulation, self.agreement = accumulation, Agreement("Trainer") if is_followed else None
 
         def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
             self.steps += 1
-            if self.steps >= STEPS and self.steps * args.gradient_accumulation_steps >= run.batches_due:
-                control.should_training_stop = control.should_log = True
-                strategy = getattr(args, "eval_strategy", None) or args.evaluation_strategy
-                control.should_evaluate |= strategy == "steps" and state.eval_steps <= state.max_steps
-                control.should_save |= args.save_strategy == "steps"
+            periodic.end_step()
+            if self.steps < STEPS or self.steps * args.gradient_accumulation_steps < run.batches_due:
+                return
+            if config.get().whole_loops or self.goes_on(args, state):
+                periodic.make_cheap()
+                return
+            self.is_mine = not control.should_training_stop
+            control.should_training_stop = control.should_log = True
+            strategy = getattr(args, "eval_strategy", None) or args.evaluation_strategy
+            control.should_evaluate |= strategy == "steps" and state.eval_steps <= state.max_steps
+            control.should_save |= args.save_strategy == "steps"
+
+        def on_train_end(self, args: Any, state: Any, *_: Any, **__: Any) -> None:
+            if self.is_mine or args.gradient_accumulation_steps != self.accumulation:
+                left = self.left(args, state)
+                periodic.cut(left, left * periodic.CHEAP_SECONDS)
+
+        def goes_on(self, args: Any, state: Any) -> bool:
+            left = self.left(args, state)
+            return bool(self.agreement and self.agreement.on(left > 0 and periodic.goes_on(left)))
+
+        def left(self, args: Any, state: Any) -> int:
+            """The steps that the real run has yet to take. With less accumulation, an epoch has more."""
+            share = 1 if args.max_steps > 0 else args.gradient_accumulation_steps / self.accumulation
+            return int(max(math.ceil(state.max_steps * share) - state.global_step, 0))
 
     @wrap(module.Trainer, "__init__")
     def _(original: Any, trainer: Any, /, *args: Any, **kwargs: Any) -> None:
@@ -148,16 +176,41 @@ def _end_early(module: Any) -> None:
     def _(original: Any, trainer: Any, /, *args: Any, **kwargs: Any) -> Any:
         mark("load", has_passed=True)
         arguments, accumulation = trainer.args, trainer.args.gradient_accumulation_steps
-        if not run.keeps_order:
+        if not run.keeps_order and not config.get().whole_loops:
             arguments.gradient_accumulation_steps = min(accumulation, MOST_ACCUMULATION)
-        trainer.add_callback(stop := Stop())
-        run.is_training = lambda: not evaluating
+        is_followed = _has_own_code(trainer)
+        stops.append(Stop(accumulation, is_followed))
+        trainer.add_callback(stops[-1])
+        run.is_training, run.batches_used = lambda: not evaluating, _batches_used(trainer, accumulation)
         try:
-            with stage("train"):
+            with stage("train"), periodic.following() if is_followed else nullcontext():
                 return original(trainer, *args, **kwargs)
         finally:
             run.is_training, arguments.gradient_accumulation_steps = None, accumulation
-            trainer.remove_callback(stop)
+            trainer.remove_callback(stops.pop())
+            replay.stop()
+
+    @wrap(module.Trainer, "_maybe_log_save_evaluate")
+    def _(original: Any, trainer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Only now has a callback shown what it does with a log, an evaluation or a save."""
+        is_stopping = bool(stops) and stops[-1].is_mine and trainer.control.should_log
+        result = original(trainer, *args, **kwargs)
+        if is_stopping and not stops[-1].has_asked and stops[-1].goes_on(trainer.args, trainer.state):
+            trainer.control.should_training_stop = stops[-1].is_mine = False
+        if is_stopping:
+            stops[-1].has_asked = True
+        return result
+
+    @wrap(module.Trainer, "training_step")
+    def _(original: Any, trainer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Of a replayed step's batches the last is enough, unless the user's own code may count them."""
+        if replay.is_on() and stops and not stops[-1].agreement and not trainer.accelerator.sync_gradients:
+            return module.torch.zeros((), device=trainer.args.device)
+        return original(trainer, *args, **kwargs)
+
+    @wrap(module.Trainer, "floating_point_ops")
+    def _(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return 0 if replay.is_on() else original(*args, **kwargs)  # counting walks all the layers
 
     def evaluate(original: Any, /, *args: Any, **kwargs: Any) -> Any:
         evaluating.append(None)
@@ -171,6 +224,21 @@ def _end_early(module: Any) -> None:
     for name in ("evaluate", "predict", "evaluation_loop", "_evaluate", "_determine_best_metric"):
         if not name.startswith("_") or hasattr(module.Trainer, name):
             wrap(module.Trainer, name)(evaluate)
+
+
+def _has_own_code(trainer: Any) -> bool:
+    parts = (trainer, trainer.model, *trainer.callback_handler.callbacks)
+    return bool(getattr(trainer, "compute_loss_func", None)) or not all(
+        is_library(type(each).__module__) for each in parts
+    )
+
+
+def _batches_used(trainer: Any, accumulation: int) -> int | None:
+    """By each rank that runs here. One rank reads a stream for all."""
+    arguments = trainer.args
+    is_shared = not hasattr(trainer.train_dataset, "__len__")
+    share = (ranks.ranks_asked() or max(arguments.world_size, gpu_count())) / (1 if is_shared else arguments.world_size)
+    return math.ceil(arguments.max_steps * accumulation * share) if arguments.max_steps > 0 else None
 
 
 @adapter.patch("transformers.trainer", Mode.MINIATURE, optional="resuming from a real checkpoint")

@@ -132,10 +132,15 @@ def _as_the_miniature_saw(loader: Any, size: int | None) -> _Batches | None:
 def _swept(original: Any, loader: Any, size: int | None) -> _Batches:
     limit, collate, spread = config.final().sweep_seconds, loader.collate_fn, Spread()
     start, best, most, is_whole = time.monotonic(), (None, None), -1, True
+    # A stream may have no end, and the miniature has seen how far the job takes it.
+    seen_before = (
+        events.Batched(**each) for each in config.final().batched if each["dataset"] == name_of(loader.dataset)
+    )
+    used = max((each.count for each in seen_before if each.is_whole and length_of(loader) is None), default=None)
     # A collator may take its rows apart.
     loader.collate_fn = lambda rows: (list(map(copy.copy, rows)) if size else None, collate(rows))
     try:
-        for rows, batch in (batches := original(loader)):
+        for rows, batch in islice(batches := original(loader), used and used + 1):
             spread.add(own := elements(batch), [])
             if own > most:
                 best, most = (rows, batch), own
