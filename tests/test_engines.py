@@ -12,7 +12,7 @@ def test_no_engine_names_a_class_a_family_or_a_fix():
     ids = {rule.class_id for rule in rules} | {f"{rule.family}." for rule in rules if rule.family not in SECTIONS}
     libraries_words = {"", "all-linear", "autocast"}
     ids |= {fix.id for rule in rules for fix in rule.fixes} - libraries_words
-    namesakes = {("paths.py", "truncate"), ("placement.py", "peft.")}  # a system call, and a package
+    namesakes = {("paths.py", "truncate")}  # a system call
     found = [
         f"{path.name}:{node.lineno}: {node.value}"
         for root in ("analyzer", "reproducer")

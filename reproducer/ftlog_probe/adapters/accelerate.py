@@ -12,7 +12,7 @@ from ftlog_probe.core.calls import Watching, answer, replace, watch, wrap
 from ftlog_probe.core.config import OBSERVE, PRETEND, Mode
 from ftlog_probe.core.releases import imitated, is_older
 from ftlog_probe.device import placement, ranks
-from ftlog_probe.device.view import gpu_count, show_device, stand_in
+from ftlog_probe.device.gpus import gpu_count
 from ftlog_probe.observe.state import emit_settings
 
 adapter = Adapter("accelerate", oldest="0.29", newest="1.16")
@@ -65,12 +65,12 @@ def _join_ranks(module: Any) -> None:
 
     @wrap(module.PartialState, "set_device")
     def _(original: Any, self: Any) -> None:
-        self.device = module.torch.device(stand_in())  # not "cpu:0", which torch.load does not know
+        self.device = placement.device_for_libraries(wants_gpu=not self._cpu and gpu_count() > 0)
 
 
 @adapter.patch("accelerate.accelerator", PRETEND)
 def _accelerate(module: Any) -> None:
-    show_device(module.Accelerator)
+    placement.show_device(module.Accelerator)
 
     @wrap(module.Accelerator, "__init__")
     def _(original: Any, self: Any, *args: Any, **kwargs: Any) -> None:
@@ -105,10 +105,12 @@ def _stay_alone(module: Any) -> None:
 
 @adapter.patch("accelerate.data_loader", Mode.MINIATURE)
 def _shuffle_as_on_a_gpu(module: Any) -> None:
+    from ftlog_probe.device.refusals import check_shuffling
+
     @wrap(module.SeedableRandomSampler, "__iter__")
     def _(original: Any, self: Any) -> Any:
         if self.generator is None and is_older(imitated("accelerate"), "1.5"):  # later ones follow the default device
-            placement.check_shuffling()
+            check_shuffling()
         return original(self)
 
 

@@ -3,6 +3,7 @@
 import inspect
 import math
 from contextlib import closing
+import re
 from typing import Any
 
 from ftlog_probe.adapters import trackers
@@ -11,11 +12,13 @@ from ftlog_probe.core.adapter import Adapter
 from ftlog_probe.core.calls import Watching, replace, watch, wrap
 from ftlog_probe.core.config import OBSERVE, PRETEND, Mode
 from ftlog_probe.device import ranks
-from ftlog_probe.device.view import gpu_count, show_device
 from ftlog_probe.observe.collectives import Agreement
 from ftlog_probe.observe.state import MOST_ACCUMULATION, STEPS, as_stage, emit_settings, run, stage
 from ftlog_probe.observe.sweep import MOST_PICKED, length_of
 from ftlog_probe.shrink import periodic, replay
+from ftlog_probe.device.gpus import gpu_count
+from ftlog_probe.device.placement import device_for, show_device
+from ftlog_probe.device.view import stand_in
 
 _LOGGERS = {"wandb": "", "mlflow": "", "comet": "", "neptune": "2.6"}  # each with the release that dropped it
 _ENGINES = {"fsdp": "FSDP", "deepspeed": "DeepSpeed", "modelparallel": "model parallelism"}
@@ -32,6 +35,19 @@ def _gpus(devices: Any) -> Any:
     return len(devices) if hasattr(devices, "__len__") else devices
 
 
+def _has_other_numbers(devices: Any) -> bool:
+    """As [2, 3] has. Where Lightning's tensors are is then left unknown."""
+    numbers = re.findall(r"\d+", str(devices)) if hasattr(devices, "__len__") and not str(devices).isdigit() else []
+    return numbers != [str(index) for index in range(len(numbers))]
+
+
+def _put_on_gpus(strategy: Any) -> None:
+    if count := len(getattr(strategy, "parallel_devices", None) or ()):
+        strategy.parallel_devices = [device_for("library", index % gpu_count()) for index in range(count)]
+    else:
+        strategy._root_device = device_for("library", 0)
+
+
 def _name(choice: Any) -> str:
     return (choice if isinstance(choice, str) else type(choice).__name__).lower()
 
@@ -46,6 +62,7 @@ def _choose_cpu(module: Any) -> None:
         call.apply_defaults()
         given = call.arguments
         self.wants_gpu = _name(given["accelerator"]) in ("auto", "gpu", "cuda", "cudaaccelerator")
+        is_numbered_from_zero = not _has_other_numbers(given["devices"])
         if self.wants_gpu:
             given["accelerator"], given["devices"] = "cpu", _gpus(given["devices"])
             if isinstance(given["devices"], int) and isinstance(given["num_nodes"], int) and given["num_nodes"] > 0:
@@ -55,6 +72,8 @@ def _choose_cpu(module: Any) -> None:
                     ranks.leave_out(engine)
                     given["strategy"] = "auto"
         original(*call.args, **call.kwargs)
+        if self.wants_gpu and is_numbered_from_zero and stand_in() == "cpu":
+            _put_on_gpus(self.strategy)
 
     @wrap(connector, "_check_and_init_precision")
     def _(original: Any, self: Any) -> Any:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from ftlog_probe.adapters.torch.tensors import sent
 from ftlog_probe.core.adapter import Adapter
 from ftlog_probe.core.calls import wrap
 from ftlog_probe.core.config import PRETEND, Mode
@@ -17,7 +16,7 @@ def _follow_files(module: Any) -> None:
 
     @wrap(module, "load_file")
     def _(original: Any, filename: Any, device: Any = "cpu", **kwargs: Any) -> Any:
-        return original(filename, sent(device), **kwargs)
+        return {name: tensor.to(device) for name, tensor in original(filename, **kwargs).items()}
 
 
 @adapter.patch("safetensors.torch", Mode.FULL_SIZE)

@@ -23,6 +23,7 @@ def pass_on(original: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def fail_as_on_a_gpu(message: str, kind: type[Exception] = RuntimeError) -> NoReturn:
+    journal.emit(events.Refused(message))
     raise kind(message)
 
 

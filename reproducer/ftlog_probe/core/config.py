@@ -37,6 +37,8 @@ class Config:
     gpu_capability: float = 8.0
     gpu_memory: int = 80 << 30
     gpu_count: int = 1
+    is_gpu_stated: bool = True  # by its name or its count, and not merely by default
+    is_count_stated: bool = False
     imitated_releases: Mapping[str, str] = field(default_factory=dict)
     download: bool = False
     sweep_seconds: float | None = None  # for a sample of each set of rows; None is all rows

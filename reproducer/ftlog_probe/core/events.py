@@ -125,6 +125,13 @@ class GaveUp(Event):
 
 
 @dataclass
+class Refused(Event):
+    """The real GPU raises this too."""
+
+    message: str
+
+
+@dataclass
 class Staged(Event):
     stage: Stage
     has_passed: bool

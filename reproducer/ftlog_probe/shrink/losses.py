@@ -17,5 +17,5 @@ def few_tokens(labels: Any, vocabulary: int, ignored: int = -100) -> tuple[Any, 
     used = labels[labels != ignored]
     if ((used < 0) | (used >= vocabulary)).any():
         return None
-    ids = torch.cat([used, torch.arange(64)]).unique()
+    ids = torch.cat([used, torch.arange(64, device=used.device)]).unique()
     return ids, torch.where(labels == ignored, labels, torch.searchsorted(ids, labels.contiguous()))

@@ -43,9 +43,7 @@ _FIRST_LINE_SECONDS, _MOST_SECONDS_A_LINE = 5, 60
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 @gpu_options
-@click.option(
-    "--gpus", type=click.IntRange(1, 1024), default=1, show_default=True, help="The GPUs that the job is told of."
-)
+@click.option("--gpus", type=click.IntRange(1, 1024), help="The GPUs that the job is told of.  [default: 1]")
 @click.option("--largest", is_flag=True, help="Also find the largest batch and length that fit. Takes longer.")
 @click.option(
     "--download", is_flag=True, help="Fetch the configs, tokenizers and data that the command names. Never weights."
@@ -86,7 +84,7 @@ def rehearse(
     command: tuple[str, ...],
     gpu: str | None,
     gpu_memory: int | None,
-    gpus: int,
+    gpus: int | None,
     largest: bool,
     download: bool,
     unprotected: bool,
@@ -116,7 +114,8 @@ def rehearse(
     ran_out = logged.settings if logged and logged.phases(library) else None
     if ran_out and not (gpu or gpu_memory):
         gpu, gpu_memory = ran_out.get("gpu.name"), gpu_bytes(ran_out)
-    config = replace(_pretending(gpu, gpu_memory), gpu_count=gpus, download=download, sweep_seconds=sweep)
+    config = replace(_pretending(gpu, gpu_memory), gpu_count=gpus or 1, download=download, sweep_seconds=sweep)
+    config = replace(config, is_gpu_stated=bool(gpu or gpu_memory or gpus), is_count_stated=bool(gpus))
     config = replace(config, lists_sources=bool(patch_file or against), lists_sites=bool(gpu or gpu_memory or ran_out))
     terms = Terms(timeout, memory_limit, download, unprotected)
     show_progress("starting the command")

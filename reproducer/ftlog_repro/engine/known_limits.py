@@ -26,9 +26,7 @@ _ALWAYS = {
     r"|instantiate dummy base class|module 'torch._C' has no attribute '_cuda": (
         "The job uses a part of CUDA that cannot be imitated on a CPU."
     ),
-    r"\nassert .*\.(is_cuda|is_cpu|is_pinned|device|get_device)\b": (
-        "The job checks where a tensor is, and a rehearsal does not follow that."
-    ),
+    r"\nassert .*\.is_pinned\b": "The job checks that a tensor is pinned, and a rehearsal does not follow that.",
 }
 _OF_SHARDING = (
     r"deepspeed|fsdp|megatron|Dummy(Optim|Scheduler)|finished reduction|ready only once|'DistributedDataParallel'"
@@ -44,6 +42,8 @@ def known_limit(
 ) -> str:
     """A sentence, or nothing if the crash is the user's."""
     message = " ".join(link.text for link in chain) or " ".join(item.text for item in finding.evidence[:1])
+    if any(event.message.partition("\n")[0] in message for event in journal.of(events.Refused)):
+        return ""
     # A shell's command that fails leaves no traceback, only its last words.
     last_words = "" if chain else " ".join(launched.output.decode(errors="replace").splitlines()[-3:])
     refusal = of_the_sandbox.known_limit(f"{message} {last_words}", launched.may_download, launched.refused_requests)

@@ -11,7 +11,9 @@ from ftlog_probe.adapters.torch import adapter
 from ftlog_probe.core import config, journal
 from ftlog_probe.core.calls import answer, replace
 from ftlog_probe.core.config import PRETEND
-from ftlog_probe.device.view import Current, gpu_count, show
+from ftlog_probe.device import gpus
+from ftlog_probe.device.gpus import Current, gpu_count
+from ftlog_probe.device.view import show
 
 _IN_USE = 1 << 20  # not 0, since scripts divide by it
 _FIGURES = (
@@ -25,7 +27,6 @@ _WITHOUT_EFFECT = (
     *("reset_accumulated_memory_stats", "set_per_process_memory_fraction"),
     *("_record_memory_history", "_dump_snapshot", "_set_allocator_settings"),
 )
-_TENSOR_TYPES = ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool")
 
 
 class Event:
@@ -62,9 +63,18 @@ def _nothing(*args: Any, **kwargs: Any) -> Any:
     yield
 
 
-def _set_device(device: Any) -> None:
+def _index(device: Any) -> int:
     index = str(device).rpartition(":")[2]
-    Current.index = int(index) if index.isdigit() else Current.index
+    return int(index) if index.isdigit() else gpus.current()
+
+
+def _set_device(device: Any) -> None:
+    Current.index = gpus.checked(_index(device))
+
+
+def _enter_device(context: Any) -> None:
+    context.prev_idx = gpus.current()
+    _set_device(context.idx)
 
 
 def _memory() -> dict[str, Any]:
@@ -82,6 +92,7 @@ def _memory() -> dict[str, Any]:
 
 
 def _properties(device: Any = None) -> Any:
+    gpus.checked(_index(device), "Invalid device id", AssertionError)
     gpu = config.get()
     major, minor = divmod(round(gpu.gpu_capability * 10), 10)
     sizes = {"multi_processor_count": 108, "max_threads_per_multi_processor": 2048, "warp_size": 32}
@@ -94,15 +105,14 @@ def _show_the_gpu(torch: Any) -> None:
         **_memory(),
         **dict.fromkeys(("is_available", "is_initialized"), answer(True)),
         **dict.fromkeys(("current_stream", "default_stream"), answer(Stream())),
-        **dict.fromkeys(("current_device", "current_device_index"), lambda: max(Current.index, 0)),
+        **dict.fromkeys(("current_device", "current_device_index"), gpus.current),
         **dict.fromkeys(("set_device", "set_device_index"), _set_device),
         "device_count": gpu_count,
     }
     cuda = {
         **dict.fromkeys(_SENSORS, answer(0)),
-        **{f"{kind}Tensor": getattr(torch, f"{kind}Tensor") for kind in _TENSOR_TYPES},
-        "get_device_name": lambda device=None: _properties().name,
-        "get_device_capability": lambda device=None: (_properties().major, _properties().minor),
+        "get_device_name": lambda device=None: _properties(device).name,
+        "get_device_capability": lambda device=None: (_properties(device).major, _properties().minor),
         "get_device_properties": _properties,
         "get_arch_list": lambda: [f"sm_{_properties().major}{_properties().minor}"],
         "is_bf16_supported": lambda including_emulation=True: including_emulation or _properties().major >= 8,
@@ -127,7 +137,12 @@ def _show_the_gpu(torch: Any) -> None:
         show(torch.accelerator, shared | {"current_accelerator": answer(torch.device("cuda"))})
     # A library calls these on a device that the user's code has handed to it.
     replace(torch.cuda, set_device=_set_device, synchronize=answer(None))
-    replace(torch.cuda.device, **dict.fromkeys(("__init__", "__enter__", "__exit__"), answer(None)))
+    replace(
+        torch.cuda.device,
+        __init__=lambda self, device: setattr(self, "idx", _index(device)),
+        __enter__=_enter_device,
+        __exit__=lambda self, *_: _set_device(self.prev_idx),
+    )
     # On a Mac the libraries would take its GPU, which no variable hides.
     replace(torch._C, _mps_is_available=answer(False))
     replace(torch.backends.mps, is_available=answer(False))

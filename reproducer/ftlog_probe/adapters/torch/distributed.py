@@ -1,16 +1,24 @@
 """torchrun starts few ranks, which talk over gloo and replicate their model on the CPU."""
 
 import atexit
+import sys
 from typing import Any
 
 from ftlog_probe.adapters.torch import adapter
+from ftlog_probe.adapters.torch.tensors import sent
 from ftlog_probe.core import journal
-from ftlog_probe.core.calls import replace, wrap
+from ftlog_probe.core.calls import fail_as_on_a_gpu, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
-from ftlog_probe.device.placement import lose_track
+from ftlog_probe.device import placement
+from ftlog_probe.device.gpus import gpu_count
 from ftlog_probe.device.ranks import capped, gloo
-from ftlog_probe.device.view import gpu_count, on_cpu
+from ftlog_probe.device.view import on_cpu, sees_gpu
 from ftlog_probe.observe.collectives import start_watching, wait_for_gloo
+
+_DDP_ON_HOST = (
+    "DistributedDataParallel device_ids and output_device arguments only work with single-device/multiple-device GPU "
+    "modules or CPU modules, but got device_ids {} and module parameters {{device(type='cpu')}}."
+)
 
 
 @adapter.patch("torch.distributed.launcher.api", PRETEND)
@@ -64,16 +72,20 @@ def _replicate_on_cpu(torch: Any) -> None:
 
     @wrap(torch.nn.parallel.DistributedDataParallel, "__init__")
     def _(original: Any, self: Any, module: Any, *args: Any, **kwargs: Any) -> None:
-        lose_track()  # it moves its inputs
+        ids, is_jobs = args[0] if args else kwargs.get("device_ids"), sees_gpu(sys._getframe(2))
+        if ids and {placement.place_of(weight) for weight in module.parameters()} == {placement.HOST}:
+            fail_as_on_a_gpu(_DDP_ON_HOST.format(ids), ValueError)
         kept = {key: value for key, value in kwargs.items() if key not in ("device_ids", "output_device")}
         original(self, module, None, None, *args[2:], **kept)
+        self.ftlog_moves_inputs = bool(ids) or not is_jobs  # a library names the GPU where it sees one
 
     @wrap(torch.nn.DataParallel, "__init__")
-    def _(original: Any, *args: Any, **kwargs: Any) -> None:
-        lose_track()
-        if gpu_count() > 1:
+    def _(original: Any, self: Any, module: Any, device_ids: Any = None, *args: Any, **kwargs: Any) -> None:
+        ids = [sent(each)[0] for each in device_ids or range(gpu_count())]
+        if len(ids) > 1:
             journal.skipped("engine", "DataParallel over several GPUs")
-        original(*args, **kwargs)
+        original(self, module.to(ids[0]) if len(ids) == 1 else module, device_ids, *args, **kwargs)
+        self.ftlog_moves_inputs = True
 
     @wrap(device_mesh.DeviceMesh, "__init__")
     def _(original: Any, self: Any, device_type: Any, *args: Any, **kwargs: Any) -> None:
@@ -83,6 +95,17 @@ def _replicate_on_cpu(torch: Any) -> None:
     def _(original: Any, cls: Any, module: Any, process_group: Any = None) -> Any:
         journal.skipped("kernel", "SyncBatchNorm")
         return module
+
+
+@adapter.patch("torch", Mode.MINIATURE)
+def _move_inputs(torch: Any) -> None:
+    def forward(original: Any, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if self.ftlog_moves_inputs and (weight := next(self.parameters(), None)) is not None:
+            args, kwargs = placement.moved((args, kwargs), weight.device)
+        return original(self, *args, **kwargs)
+
+    for kind in (torch.nn.parallel.DistributedDataParallel, torch.nn.DataParallel):
+        wrap(kind, "forward")(forward)
 
 
 @adapter.patch("torch", Mode.FULL_SIZE)

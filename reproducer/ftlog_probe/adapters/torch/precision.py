@@ -5,9 +5,9 @@ import warnings
 from typing import Any
 
 from ftlog_probe.adapters.torch import adapter
-from ftlog_probe.core.calls import pass_on, replace, wrap
+from ftlog_probe.core.calls import pass_on, wrap
 from ftlog_probe.core.config import PRETEND, Mode
-from ftlog_probe.device import autocast
+from ftlog_probe.device.placement import HOST, place_of
 from ftlog_probe.device.view import on_cpu
 
 _ELEMENTS = 1 << 22  # of a float32 product at a time
@@ -16,13 +16,9 @@ _libraries: list[Any] = []  # a library takes its kernels with it when it is col
 
 @adapter.patch("torch", PRETEND)
 def _mix_on_cpu(torch: Any) -> None:
-    @wrap(torch.autocast, "__init__")
-    def _(original: Any, self: Any, device_type: Any, dtype: Any = None, *args: Any, **kwargs: Any) -> None:
-        if device_type == "cuda":
-            device_type, dtype = "cpu", dtype or torch.float16
-            if dtype == torch.float32:  # CUDA takes it, and the CPU warns
-                dtype, args, kwargs = None, (), {"enabled": False}
-        original(self, device_type, dtype, *args, **kwargs)
+    from ftlog_probe.device import autocast
+
+    autocast.answer_for_the_gpu()
 
     @wrap(torch.amp.GradScaler, "__init__")
     def _(original: Any, self: Any, device: Any = "cuda", *args: Any, **kwargs: Any) -> None:
@@ -31,50 +27,35 @@ def _mix_on_cpu(torch: Any) -> None:
 
 
 @adapter.patch("torch", Mode.MINIATURE)
-def _widen_as_cuda_does(torch: Any) -> None:
-    """At full size the simulator has CUDA's own lists."""
+def _cast_as_cuda_does(torch: Any) -> None:
+    from ftlog_probe.device import autocast
 
-    def in_float32(original: Any) -> Any:
-        def widen(value: Any) -> Any:
-            return value.float() if getattr(value, "dtype", None) in (torch.float16, torch.bfloat16) else value
-
-        @functools.wraps(original, assigned=("__module__", "__name__", "__doc__"))
-        def run(*args: Any, **kwargs: Any) -> Any:
-            if autocast.is_on() and kwargs.get("dtype") is None:
-                args = tuple(map(widen, args))
-            return pass_on(original, *args, **kwargs)
-
-        run.__qualname__ = original.__name__
-        return run
-
-    # CUDA's autocast runs these in float32. The CPU's does not, and then refuses mixed types, or gives bf16 to numpy.
-    for name in ("layer_norm", "group_norm", "softmax", "log_softmax"):
-        replace(torch, **{name: (widened := in_float32(getattr(torch, name)))})
-        torch.jit._builtins._register_builtin(widened, f"aten::{name}")
-    for name in ("softmax", "log_softmax"):
-        replace(torch.Tensor, **{name: in_float32(getattr(torch.Tensor, name))})
+    autocast.install()
 
 
 @adapter.patch("torch", Mode.MINIATURE)
 def _multiply_in_float32(torch: Any) -> None:
     """Most CPUs multiply half-precision matrices very slowly, so it is done in float32 and rounded, as a GPU does it."""
-    halves = (torch.float16, torch.bfloat16)
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+
+    from ftlog_probe.device import autocast, refusals
+
+    halves, kernels = (torch.float16, torch.bfloat16), torch.backends.cuda
 
     def kernel(name: str) -> Any:
-        original = functools.partial(
-            pass_on, getattr(torch.ops.aten, name).out
-        )  # this overload keeps torch's own kernel
+        original = functools.partial(pass_on, getattr(torch.ops.aten, name).out._op)  # still torch's own kernel
+        empty = torch._C.TensorBase.new_empty
 
         def multiply(*tensors: Any, **scales: Any) -> Any:
             first, dtype = tensors[0], tensors[0].dtype
             with torch._C.DisableTorchFunction():
                 if dtype not in halves or any(tensor.dtype != dtype for tensor in tensors):
                     like = first if name == "mm" else tensors[-1]  # as torch has it, so that its errors are the same
-                    return original(*tensors, **scales, out=like.new_empty(0))
+                    return original(*tensors, **scales, out=empty(like, 0))
                 if name == "mm" and first.ndim == tensors[1].ndim == 2 and first.shape[1] == tensors[1].shape[0]:
                     return in_slices(*tensors)
                 floats = [tensor.float() for tensor in tensors]
-                return original(*floats, **scales, out=floats[0].new_empty(0)).to(dtype)
+                return original(*floats, **scales, out=empty(floats[0], 0)).to(dtype)
 
         return multiply
 
@@ -101,6 +82,10 @@ def _multiply_in_float32(torch: Any) -> None:
     ) -> Any:
         is_cast = autocast.is_on()
         dtype = autocast.dtype() if is_cast else query.dtype
+        if not kernels.math_sdp_enabled() and not query.is_meta and place_of(query) != HOST:
+            refusals.check_attention_kernels(dtype, has_mask=attn_mask is not None)
+            with sdpa_kernel(SDPBackend.MATH):  # the CPU has none of the others
+                return attend(original, query, key, value, attn_mask, *args, **kwargs)
         if query.is_meta or dtype not in halves or not (is_cast or dtype == key.dtype == value.dtype):
             return original(query, key, value, attn_mask, *args, **kwargs)
         if attn_mask is not None and attn_mask.is_floating_point():

@@ -38,7 +38,7 @@ def real_width(given: int, wanted: int) -> int:
 def _widened(tensor: Any, axis: int, width: int) -> Any:
     import torch
 
-    return tensor.index_select(axis, torch.arange(width) % tensor.shape[axis])
+    return tensor.index_select(axis, torch.arange(width, device=tensor.device) % tensor.shape[axis])
 
 
 def _narrowed(output: Any, axis: int, given: int) -> Any:

@@ -5,8 +5,8 @@ import sys
 from typing import Any
 
 from ftlog_probe.adapters.transformers import adapter
-from ftlog_probe.core import journal
-from ftlog_probe.core.calls import replace, wrap
+from ftlog_probe.core import config, journal
+from ftlog_probe.core.calls import fail_as_on_a_gpu, pass_on, replace, wrap
 from ftlog_probe.core.config import Mode
 
 _NEEDS_A_GPU = re.compile(r"(paged\|)?(flash_attention_[234]|flex_attention|[\w.-]+/.+)").fullmatch
@@ -29,16 +29,16 @@ def _run_the_default(module: Any) -> None:
 @adapter.patch("transformers.modeling_utils", Mode.MINIATURE, before="4.54")
 def _set_the_default(module: Any) -> None:
     @wrap(module.PreTrainedModel, "_autoset_attn_implementation")
-    def choose(original: Any, model_class: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
-        held = getattr(config, "_attn_implementation_internal", None)
+    def choose(original: Any, model_class: Any, model_config: Any, *args: Any, **kwargs: Any) -> Any:
+        held = getattr(model_config, "_attn_implementation_internal", None)
         asked = "flash_attention_2" if kwargs.get("use_flash_attention_2") else getattr(held, "asked", held)
         if not _is_replaced(model_class, asked):
-            return original(model_class, config, *args, **kwargs)
-        config._attn_implementation = None
+            return original(model_class, model_config, *args, **kwargs)
+        model_config._attn_implementation = None
         kwargs.pop("use_flash_attention_2", None)
-        config = original(model_class, config, *args, **kwargs)
-        config._attn_implementation = _standing_in(config._attn_implementation_internal or "eager", asked)
-        return config
+        model_config = original(model_class, model_config, *args, **kwargs)
+        model_config._attn_implementation = _standing_in(model_config._attn_implementation_internal or "eager", asked)
+        return model_config
 
 
 def _is_replaced(model: Any, asked: Any) -> bool:
@@ -56,12 +56,45 @@ def _standing_in(default: str, asked: Any) -> StandIn:
     return chosen
 
 
+@adapter.patch("transformers.modeling_utils", Mode.MINIATURE)
+def _refuse_as_flash_attention_does(module: Any) -> None:
+    import torch
+
+    from ftlog_probe.device import autocast
+
+    def call(model: Any, /, *args: Any, **kwargs: Any) -> Any:
+        asked = getattr(vars(model.config).get("_attn_implementation_internal"), "asked", "")
+        if "flash" in asked and model.base_model is model:  # by now, within the autocast of the outer model
+            _check_the_gpu(asked)
+            # transformers casts float32 inputs to autocast's dtype, or else to that of the weights.
+            layers = (each for each in model.modules() if isinstance(each, torch.nn.Linear))
+            if not autocast.is_on() and {layer.weight.dtype for layer in layers} == {torch.float32}:
+                fail_as_on_a_gpu("FlashAttention only support fp16 and bf16 data type")
+        return pass_on(torch.nn.Module.__call__, model, *args, **kwargs)
+
+    replace(module.PreTrainedModel, __call__=call)
+
+
+def _check_the_gpu(asked: str) -> None:
+    capability, version = config.get().gpu_capability, int(asked[-1]) if asked[-2:] in ("_3", "_4") else 2
+    tables = sys.modules.get("transformers.modeling_flash_attention_utils")
+    stated = getattr(tables, "FLASH_ATTENTION_COMPATIBILITY_MATRIX", {}).get(version, {})
+    if version > 2 and capability < (least := stated.get("cuda_min_major_version", 9)):
+        fail_as_on_a_gpu(
+            f"FlashAttention{version} has been toggled on, but it cannot be used due to the following error: "
+            f"FlashAttention{version} requires compute capability >= {least}, but found {capability}",
+            ImportError,
+        )
+    if capability < 8:
+        fail_as_on_a_gpu("FlashAttention only supports Ampere GPUs or newer.")
+
+
 @adapter.patch("transformers.configuration_utils", Mode.MINIATURE)
 def _show_what_was_asked(module: Any) -> None:
     held = module.PretrainedConfig._attn_implementation
 
-    def get(config: Any) -> Any:
-        value = held.fget(config)
+    def get(model_config: Any) -> Any:
+        value = held.fget(model_config)
         if not isinstance(value, StandIn):
             return value
         frame = sys._getframe(1)

@@ -14,6 +14,8 @@ from ftlog_probe.core import config as probe_config
 from ftlog_probe.core import journal
 from ftlog_probe.core.calls import answer, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
+from ftlog_probe.device import gpus, placement
+from ftlog_probe.device.placement import Place
 from ftlog_probe.device.view import on_cpu
 from ftlog_probe.shrink import checkpoints, configs
 
@@ -22,7 +24,9 @@ _HUB_OPTIONS = ("cache_dir", "revision", "subfolder", "token", "local_files_only
 _FILE_OPTIONS = ("subfolder", "revision", "variant", "use_safetensors", "from_tf", "from_flax")
 _GPU_OPTIONS = {"use_kernels": "kernels from the hub", "tp_plan": "tensor parallelism", "tp_size": "tensor parallelism"}
 _ON_CPU = {"": "cpu"}
-_IS_ON_GPU = re.compile(r"auto|balanced|balanced_low_0|sequential|(cuda:)?\d+|cuda").fullmatch
+_IS_BY_SIZE = re.compile("auto|balanced|balanced_low_0|sequential").fullmatch
+_IS_A_GPU = re.compile(r"(cuda:|cpu:)?\d+|cuda").fullmatch
+_USABLE = 0.8  # of a GPU, before accelerate may offload
 
 
 @adapter.patch("transformers.configuration_utils", Mode.MINIATURE)
@@ -71,15 +75,22 @@ def _load_miniatures(module: Any) -> None:
         for option, what in _GPU_OPTIONS.items():
             if options.pop(option, None):
                 journal.skipped("engine", what)
+        device_map, is_limited = options.get("device_map"), bool(options.get("max_memory"))
         if _is_on_gpu(options):
             options |= {"device_map": dict(_ON_CPU), "max_memory": None}
         if name is not None:
             name = _base_model(str(name), options)
         if name is None or checkpoints.is_own(os.path.join(name, options.get("subfolder") or "")):
-            return original(model_class, name, *args, **options)
-        folder = _miniature(model_class, name, options)
-        result = original(model_class, folder, *args, **options)
-        _rename(result[0] if isinstance(result, tuple) else result, folder, name)
+            folder = name
+        else:
+            with placement.untracked():
+                folder = _miniature(model_class, name, options)
+        with placement.untracked():
+            result = original(model_class, folder, *args, **options)
+        model = result[0] if isinstance(result, tuple) else result
+        if folder != name:
+            _rename(model, folder, name)
+        placement.put_weights(model, _place_of(model, device_map, is_limited))
         return result
 
 
@@ -135,12 +146,35 @@ def _is_on_gpu(options: dict[str, Any]) -> bool:
     """False also for a `device_map` that the library refuses, so that it does."""
     device_map = options.get("device_map")
     if not isinstance(device_map, dict):
-        return bool(_IS_ON_GPU(str(device_map)))
+        return bool(_IS_BY_SIZE(str(device_map)) or _IS_A_GPU(str(device_map)))
     places = set(map(str, device_map.values()))
     may_offload = getattr(options.get("quantization_config"), "llm_int8_enable_fp32_cpu_offload", True)
     if len(places) > 1:
         journal.skipped("engine", "spreading the model over devices")
     return places != {"cpu"} and (may_offload or not places & {"cpu", "disk"})
+
+
+def _place_of(model: Any, device_map: Any, is_limited: bool) -> Place:
+    """Unknown where the real model may be spread out, since accelerate's hooks then move its inputs."""
+    if device_map is None and getattr(model, "hf_quantizer", None):
+        return gpus.current()
+    if device_map is None:
+        return placement.HOST if default is None else placement.place_named(default)
+    if isinstance(device_map, str) and _IS_BY_SIZE(device_map):
+        is_spread = gpus.gpu_count() > 1 or is_limited or not _surely_fits(model)
+        return None if is_spread else 0
+    devices = device_map.values() if isinstance(device_map, dict) else [device_map]
+    places = {None if each == "disk" else placement.place_named(placement.parsed(each)) for each in devices}
+    return places.pop() if len(places) == 1 else None
+
+
+def _surely_fits(model: Any) -> bool:
+    if getattr(model, "hf_quantizer", None):
+        return True  # or it is refused
+    with suppress(Exception):  # a class may take more than a config
+        weights = configs.full_size(type(model), model.config).num_parameters()
+        return bool(weights * model.dtype.itemsize < probe_config.get().gpu_memory * _USABLE)
+    return False
 
 
 def _method(quantization: Any) -> str:

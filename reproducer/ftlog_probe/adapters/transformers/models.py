@@ -150,7 +150,7 @@ def _shorten_the_causal_loss(module: Any) -> None:
             bias = None if layer.bias is None else layer.bias[ids]
             logits = torch.nn.functional.linear(hidden, layer.weight[ids], bias)
         else:
-            logits = logits.index_select(-1, ids)
+            logits = logits.index_select(-1, ids.to(logits.device))
         return original(logits, vocab_size=len(ids), **targets)
 
     module.LOSS_MAPPING.update(

@@ -1,4 +1,4 @@
-"""The job's tokenizers: what is added to them, where the user's code calls them, and what they hand over."""
+"""The job's tokenizers: what is added to them, and where the user's code calls them."""
 
 import sys
 import weakref
@@ -10,7 +10,6 @@ from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.calls import Watching, watch, wrap
 from ftlog_probe.core.config import OBSERVE, Mode
 from ftlog_probe.core.frames import is_users, users_line
-from ftlog_probe.device import placement
 from ftlog_probe.observe.model import last_changed, length_as_loaded
 from ftlog_probe.observe.state import run
 
@@ -46,14 +45,6 @@ def _watch_calls(module: Any) -> None:
 
     for name in ("__call__", "encode"):
         wrap(module.PreTrainedTokenizerBase, name)(encode)
-
-    @wrap(module.BatchEncoding, "convert_to_tensors")
-    def _(original: Any, self: Any, tensor_type: Any = None, *args: Any, **kwargs: Any) -> Any:
-        fresh = [name for name, value in self.items() if isinstance(value, list)]
-        result = original(self, tensor_type, *args, **kwargs)
-        if tensor_type == "pt":
-            placement.note_on_host([self[name] for name in fresh])
-        return result
 
 
 def _emit_call(caller: Any, tokenizer: Any, text: Any, keywords: dict[str, Any]) -> None:

@@ -17,8 +17,9 @@ from ftlog_probe.core.config import PRETEND, Mode
 from ftlog_probe.core.frames import is_library
 from ftlog_probe.core.releases import imitated, installed, is_older
 from ftlog_probe.device import placement, ranks
-from ftlog_probe.device.view import gpu_count, on_gpu, sees_gpu, show_device, stand_in
 from ftlog_probe.observe.collectives import Agreement
+from ftlog_probe.device.gpus import gpu_count
+from ftlog_probe.device.view import sees_gpu
 from ftlog_probe.observe.state import MOST_ACCUMULATION, STEPS, mark, run, stage
 from ftlog_probe.shrink import periodic, replay
 from ftlog_probe.shrink.checkpoints import NOT_LOADED, holds_real_weights
@@ -46,7 +47,7 @@ def _takes_bf16() -> bool:
 
 @adapter.patch("transformers.modeling_utils", PRETEND)
 def _show_the_models_device(module: Any) -> None:
-    show_device(module.ModuleUtilsMixin)
+    placement.show_device(module.ModuleUtilsMixin)
 
 
 @adapter.patch("transformers.training_args", PRETEND)
@@ -55,12 +56,10 @@ def _leave_out(module: Any) -> None:
         """What needs a GPU is off for the libraries' own code, and stays as it was given for everyone else."""
         value = pass_on(object.__getattribute__, self, name)
         if name == "device":
-            caller = sys._getframe(1)
-            if is_older(installed("transformers"), "4.43") and not self.use_cpu:
-                value = module.torch.device(stand_in())  # it would overrule accelerate
-                if caller.f_code.co_name in ("__init__", "__post_init__"):  # these refuse half precision but on a GPU
-                    return on_gpu(value)
-            return on_gpu(value) if sees_gpu(caller) else value
+            caller, value = sys._getframe(1), placement.device_for_libraries(not self.use_cpu and gpu_count() > 0)
+            # These refuse half precision but on a GPU.
+            is_strict = is_older(installed("transformers"), "4.43") and caller.f_code.co_name.endswith("_init__")
+            return placement.for_the_job(value) if is_strict or sees_gpu(caller) else value
         if (name in _ENGINES or name in switched_off) and value and _is_a_trainers(sys._getframe(1)):
             if name in _ENGINES:
                 ranks.leave_out(_ENGINES[name])
@@ -170,7 +169,6 @@ def _end_early(module: Any) -> None:
     def _(original: Any, trainer: Any, /, *args: Any, **kwargs: Any) -> None:
         run.has_trainer = True
         original(trainer, *args, **kwargs)
-        placement.Known.has_started_cuda |= not getattr(trainer.args, "use_cpu", False)  # it has moved the model
 
     @wrap(module.Trainer, "train")
     def _(original: Any, trainer: Any, /, *args: Any, **kwargs: Any) -> Any:

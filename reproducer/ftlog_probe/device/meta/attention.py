@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from ftlog_probe.device.meta import autocast
+from ftlog_probe.device import autocast
 
 _WIDEST_FLASH_HEAD = 256
 

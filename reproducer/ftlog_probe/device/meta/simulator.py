@@ -5,7 +5,8 @@ from typing import Any
 import torch
 
 from ftlog_probe.core.releases import is_older
-from ftlog_probe.device.meta import attention, autocast, kernels, selftest, values
+from ftlog_probe.device import autocast
+from ftlog_probe.device.meta import attention, kernels, selftest, values
 from ftlog_probe.device.meta.dispatch import Dispatch
 from ftlog_probe.device.meta.ledger import Ledger
 from ftlog_probe.device.meta.sharding.fsdp import FsdpEngine
@@ -54,6 +55,7 @@ def install(capability: float = 8.0, has_flash: bool | None = None, release: obj
     try:
         values.keep_literal_values()
         autocast.install()
+        torch._C._dispatch_tls_set_dispatch_key_included(autocast.KEY, True)  # meta tensors do not carry it
         has_flash = capability >= 8 if has_flash is None else has_flash
         attention.install(has_flash, capability >= 8, groups_queries=not is_older(release, "2.14"))
         kernels.install(gpu.counting, capability, release)

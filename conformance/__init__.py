@@ -1,0 +1,1 @@
+"""Holds the pretend GPU against a real one: `python -m conformance`."""
