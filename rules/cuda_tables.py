@@ -33,7 +33,7 @@ def autocast_policies() -> dict[str, list[str]]:
     from torch.testing._internal.autocast_test_lists import AutocastTestLists
 
     header = (Path(torch.__file__).parent / "include/ATen/autocast_mode.h").read_text().replace("\\\n", " ")
-    policies = defaultdict(list)
+    policies: dict[str, list[str]] = defaultdict(list)
     for macro, policy in _POLICIES.items():
         entries = header.partition(f"#define AT_FORALL_{macro}(_)")[2].partition("\n")[0]
         quoted = re.findall(r'"([\w.]+)"', entries)

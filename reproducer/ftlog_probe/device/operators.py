@@ -142,9 +142,9 @@ def _check_dtypes(facts: _Facts, args: Any) -> None:
     # The scaler's gradients are made in `backward`, where no place is kept, but its scale has one.
     tensors = list(_tensors(args))
     refused = list(_tensors(args[:1])) if type(args[0]) is list else tensors
-    if refused and all(each.dtype in facts.refused_dtypes for each in refused):
-        if any(is_gpu(place_of(each)) for each in tensors):
-            refusals.no_kernel(facts.name, refused[0].dtype)
+    is_refused = refused and all(each.dtype in facts.refused_dtypes for each in refused)
+    if is_refused and any(is_gpu(place_of(each)) for each in tensors):
+        refusals.no_kernel(facts.name, refused[0].dtype)
 
 
 def _run(operator: Any, facts: _Facts, args: Any, kwargs: dict[str, Any], place: Place) -> Any:

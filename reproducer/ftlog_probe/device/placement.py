@@ -131,12 +131,13 @@ def parsed(device: Any) -> Any:
     return device if type(device) is kind else pass_on(kind, *(("cuda", device) if type(device) is int else (device,)))
 
 
-def place_named(device: Any) -> Place:
-    if id(device) in _places:
-        return _places[id(device)]
+def place_named(spelling: Any) -> Place:
+    if id(spelling) in _places:
+        return _places[id(spelling)]
+    device = parsed(spelling)
     if device.type == "cuda":
         return gpus.current() if device.index is None else gpus.checked(device.index)
-    if device.type == "cpu" and device.index is None and is_asked_by_the_job():
+    if spelling == "cpu" and _is_asked_by_the_job():  # its own torch.device("cpu") is among those handed out
         return HOST
     return device.index if device.type == "cpu" else None
 
@@ -150,7 +151,7 @@ def default_place() -> Place:
     return HOST if Tracking.knows_the_host else None
 
 
-def is_asked_by_the_job() -> bool:
+def _is_asked_by_the_job() -> bool:
     """Passes over those who only hand a device on."""
     frame: FrameType | None = sys._getframe(1)
     while frame and not sees_gpu(frame):

@@ -30,7 +30,7 @@ def viewer(frame: FrameType) -> Viewer:
                 and not (is_library(module) and hasattr(sys.modules[module.split(".")[0]], "__version__"))
             )
         )
-        _viewers[path] = "job" if is_job else "torch" if package_of(frame) == "torch" else "library"
+        _viewers[path] = "job" if is_job else "torch" if package_of(frame) in ("torch", "deepspeed") else "library"
     return _viewers[path]
 
 

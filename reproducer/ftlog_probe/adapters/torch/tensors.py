@@ -27,14 +27,14 @@ _TENSOR_TYPES = ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", 
 _generators: dict[int, tuple[Any, Place]] = {}  # the job's own, which can have neither attributes nor weak references
 
 
-def sent(device: Any) -> tuple[Any, Place]:
+def sent(spelling: Any) -> tuple[Any, Place]:
     """The device that torch is given in place of this one, and the place that was meant."""
-    device = placement.parsed(device)
+    device = placement.parsed(spelling)
     if device.type not in ("cpu", "cuda"):
         return device, None
     if not Tracking.mode:
         return placement.parsed(stand_in() if device.type == "cuda" else "cpu"), None
-    place = placement.used(placement.place_named(device))
+    place = placement.used(placement.place_named(spelling))
     return placement.device_for("torch", place), place
 
 

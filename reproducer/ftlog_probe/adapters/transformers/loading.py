@@ -159,12 +159,12 @@ def _place_of(model: Any, device_map: Any, is_limited: bool) -> Place:
     if device_map is None and getattr(model, "hf_quantizer", None):
         return gpus.current()
     if device_map is None:
-        return placement.HOST if default is None else placement.place_named(default)
+        return placement.default_place()
     if isinstance(device_map, str) and _IS_BY_SIZE(device_map):
         is_spread = gpus.gpu_count() > 1 or is_limited or not _surely_fits(model)
         return None if is_spread else 0
     devices = device_map.values() if isinstance(device_map, dict) else [device_map]
-    places = {None if each == "disk" else placement.place_named(placement.parsed(each)) for each in devices}
+    places = {None if each == "disk" else placement.place_named(each) for each in devices}
     return places.pop() if len(places) == 1 else None
 
 
