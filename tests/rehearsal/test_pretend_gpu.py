@@ -4,6 +4,7 @@ import pytest
 
 from ftlog_probe.core import events
 
+ABSENT = "sharding by DeepSpeed, which is not installed here"
 TINY = """
         import torch
         from transformers import LlamaConfig, LlamaForCausalLM, Trainer, TrainingArguments
@@ -109,20 +110,6 @@ def test_trainers_take_options_for_a_gpu(probed):
         TINY
         + """
         import lightning, pytest, pytorch_lightning
-        from torch.utils.data import DataLoader
-        from transformers import BatchEncoding
-
-        def encoded():
-            return BatchEncoding({"input_ids": [[1, 2]]}, tensor_type="pt")
-
-        model, ids = tiny().cuda(), next(iter(DataLoader(torch.ones(2, 3).long())))
-        for forgotten in (ids, ids[:, :-1], encoded().input_ids):
-            assert not forgotten.is_cuda and forgotten.device.type == "cpu"
-            with pytest.raises(RuntimeError, match="Expected all tensors to be on the same device"):
-                model(forgotten)
-        tiny()(ids), tiny().cuda().cpu()(ids), model(ids[:, :-1].to(model.device)), model(**encoded().to("cuda"))
-        model(next(iter(DataLoader(torch.ones(2, 3).long().cuda()))))
-        torch.nn.DataParallel(model)(**encoded())
 
         for options in (dict(fp16=True, optim="paged_adamw_8bit"), dict(bf16=True, tf32=True, torch_compile=True)):
             model = tiny().to("cuda")
@@ -140,6 +127,8 @@ def test_trainers_take_options_for_a_gpu(probed):
                     self.layer = torch.nn.Linear(2, 1)
                 def training_step(self, batch):
                     assert self.layer(batch).dtype == torch.half and batch.device == self.device
+                    with pytest.raises(RuntimeError, match="Expected all tensors to be on the same device"):
+                        batch + torch.ones(2)
                     return self.layer(batch).sum()
                 def configure_optimizers(self):
                     return torch.optim.AdamW(self.parameters())
@@ -155,15 +144,17 @@ def test_trainers_take_options_for_a_gpu(probed):
         fabric.launch()
         fabric.backward(fabric.setup(torch.nn.Linear(2, 1))(torch.ones(2, device=fabric.device)))
 
-        made = trainer(tiny().half(), fp16=True, deepspeed={"zero_optimization": {"stage": 3}}, use_liger_kernel=True)
+        zero = {"zero_optimization": {"stage": 3}, "fp16": {"enabled": "auto"}, "train_micro_batch_size_per_gpu": 8}
+        made = trainer(tiny().half(), fp16=True, deepspeed=zero, use_liger_kernel=True)
         made.train()
         assert made.args.deepspeed and made.args.use_liger_kernel
-        trainer(tiny(), fsdp="full_shard auto_wrap").train()
+        with pytest.raises(ValueError, match="train_micro_batch_size_per_gpu=8 vs hf per_device_train_batch_size=2"):
+            trainer(tiny(), deepspeed=zero, per_device_train_batch_size=2).train()
         """
     )
     assert skipped(passed(run)) == {
         *("torch.compile", "the optimizer kernels of bitsandbytes", "Liger kernels"),
-        *("sharding by FSDP", "sharding by DeepSpeed"),
+        *("sharding by FSDP", ABSENT),
     }
 
 
@@ -185,13 +176,13 @@ def test_a_config_for_eight_sharded_gpus_runs_two_ranks_together(probed, tmp_pat
         """,
         launcher=(sys.executable, "-m", "accelerate.commands.accelerate_cli", "launch", "--config_file", "zero.yaml"),
     )
-    assert skipped(passed(run)) >= {"sharding by DeepSpeed", "several machines", "8 ranks (2 ran)"}
+    assert skipped(passed(run)) >= {ABSENT, "several machines", "8 ranks (2 ran)"}
 
 
 def test_torchrun_with_nccl_gives_no_verdict_on_a_check_of_its_size(probed):
     run = probed(
         """
-        import os, torch, torch.distributed as dist
+        import os, pytest, torch, torch.distributed as dist
 
         rank = int(os.environ["LOCAL_RANK"])
         torch.cuda.set_device(rank)
@@ -201,6 +192,11 @@ def test_torchrun_with_nccl_gives_no_verdict_on_a_check_of_its_size(probed):
         assert model.module.weight.grad == 1 and model.module.weight.device.index == rank
         dist.all_reduce(mean := torch.tensor(2.0 * rank).cuda(), dist.ReduceOp.AVG, dist.new_group(backend="nccl"))
         assert mean == 1
+        with pytest.raises(RuntimeError, match="No backend type associated with device type cpu"):
+            dist.all_reduce(torch.ones(1))
+        with pytest.raises(RuntimeError, match=f"cuda:{rank} and cuda:3"):
+            mean + torch.ones(1, device="cuda:3")
+        assert model(torch.ones(1)).is_cuda
         dist.barrier(device_ids=[rank])
         assert dist.get_world_size() == 4
         """,
@@ -241,6 +237,7 @@ def test_a_rank_that_ends_right_after_a_collective_does_not_abort(probed):
     [
         ("'cuda'", "pin_memory=True", "device.pin-memory"),
         ("'cuda'", "num_workers=1", "device.fork"),
+        ("rows[0].cuda().device", "pin_memory=True", "device.pin-memory"),
         ("rows[0].device", "pin_memory=True, num_workers=1", None),
     ],
 )
@@ -255,3 +252,73 @@ def test_a_collator_is_refused_only_where_it_surely_uses_the_gpu(probed, device,
         """
     )
     assert (run.result.crash and run.result.crash.finding.class_id) == status, run.errors
+
+
+def test_flash_attention_needs_ampere_and_half_precision(probed):
+    run = probed(
+        TINY
+        + """
+        import dataclasses, pytest
+        from ftlog_probe.core import config
+
+        def loaded(dtype, version=2):
+            tiny().save_pretrained("tiny")
+            return LlamaForCausalLM.from_pretrained("tiny", dtype=dtype, attn_implementation=f"flash_attention_{version}")
+
+        trainer(loaded(torch.bfloat16)).train(), trainer(loaded(torch.float32), bf16=True).train()
+        with pytest.raises(RuntimeError, match="only support fp16 and bf16"):
+            loaded(torch.float32).cuda()(torch.ones(1, 2).long().cuda())
+        with pytest.raises(ImportError, match="requires compute capability >= 9"):
+            trainer(loaded(torch.bfloat16, version=4)).train()
+        config.use({"gpu_capability": 7.5})
+        trainer(loaded(torch.float16)).train()
+        """
+    )
+    assert [finding.class_id for finding in run.result.findings] == ["env.flash-attention"], run.errors
+    assert run.result.findings[0].summary == "this GPU is too old for FlashAttention"
+
+
+@pytest.mark.parametrize(
+    ("visible", "config", "status"),
+    [
+        ("", {"is_gpu_stated": False}, "inconclusive"),
+        ("", {}, "failed"),
+        ("2,3", {"is_gpu_stated": False}, "ok"),
+        ("3", {"gpu_count": 4, "is_count_stated": True}, "failed"),
+    ],
+)
+def test_a_second_gpu_is_refused_only_where_it_is_known_to_be_absent(probed, visible, config, status):
+    script = f"""
+        import os, torch
+        os.environ["CUDA_VISIBLE_DEVICES"] = {visible!r}
+        model = torch.nn.Linear(1, 1).to("cuda:1")
+        with torch.cuda.device(1):
+            model(torch.ones(1).cuda()).backward()
+        torch.optim.SGD(model.parameters(), 0.1).step()
+    """
+    result = probed(script, **config).result
+    assert result.status == status
+    assert [finding.class_id for finding in result.findings] == ["device.ordinal"] * (status == "failed")
+
+
+def test_a_library_that_was_told_of_no_gpu_is_not_blamed(probed, tmp_path):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/metric.py").write_text(
+        "import torch\n"
+        "def scaled(x): return x * (torch.ones(2).cuda() if torch.cuda.is_available() else torch.ones(2))\n"
+        "def array(x): return (x.cpu() if x.device.type == 'cuda' else x).numpy()\n"
+        "def best(): return torch.ones(2).to('cuda' if torch.cuda.is_available() else 'cpu')\n"
+    )
+    (tmp_path / "site-packages/careless.py").write_text("def array(x): return x.numpy()")
+    run = probed(
+        """
+        import sys, torch
+        sys.path.append("site-packages")
+        import careless, metric
+        x = torch.ones(2).cuda()
+        metric.array(x), metric.scaled(x), metric.best() + x, metric.best() + x.cpu()
+        print("end")
+        careless.array(x)
+        """
+    )
+    assert (run.out, run.result.findings[0].class_id) == ("end\n", "device.tensor-mismatch"), run.errors

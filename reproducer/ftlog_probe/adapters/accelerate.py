@@ -2,16 +2,17 @@
 
 import json
 import os
+import sys
 from typing import Any
 from unittest import mock
 
 from ftlog_probe.adapters.trackers import dummy
 from ftlog_probe.core import journal
 from ftlog_probe.core.adapter import Adapter
-from ftlog_probe.core.calls import Watching, answer, replace, watch, wrap
+from ftlog_probe.core.calls import Watching, answer, check_as_on_a_gpu, replace, watch, wrap
 from ftlog_probe.core.config import OBSERVE, PRETEND, Mode
 from ftlog_probe.core.releases import imitated, is_older
-from ftlog_probe.device import placement, ranks
+from ftlog_probe.device import gpus, placement, ranks, sharding
 from ftlog_probe.device.gpus import gpu_count
 from ftlog_probe.observe.state import emit_settings
 
@@ -36,8 +37,13 @@ def _launch_with_gpus(module: Any) -> None:
             args.num_processes = gpu_count() if unset else args.num_processes
             args.multi_gpu = args.multi_gpu or args.num_processes > 1
         if args.use_deepspeed:
-            ranks.leave_out("DeepSpeed")
-            os.environ[ranks.ZERO] = json.dumps(_zero_config(args))
+            os.environ[sharding.ZERO] = json.dumps(_zero_config(args))
+        if args.use_deepspeed and not sharding.can_run("DeepSpeed"):
+            sharding.leave_out("DeepSpeed")
+            if args.deepspeed_config_file not in (None, "none"):
+                check_as_on_a_gpu(
+                    sys.modules["accelerate.utils.deepspeed"].HfDeepSpeedConfig, args.deepspeed_config_file
+                )
             args.use_deepspeed, args.multi_gpu = False, True
         if args.num_machines > 1:
             journal.skipped("service", "several machines")
@@ -56,12 +62,15 @@ def _zero_config(launch: Any) -> Any:
 def _join_ranks(module: Any) -> None:
     @wrap(module.PartialState, "__init__")
     def _(original: Any, *args: Any, **kwargs: Any) -> None:
-        ranks.switch_off_sharding()
+        sharding.switch_off_what_cannot_run()
         original(*args, **{key: ranks.gloo(value) if key == "backend" else value for key, value in kwargs.items()})
 
     @wrap(module.PartialState, "_prepare_backend")
     def _(original: Any, self: Any, cpu: bool = False, *args: Any, **kwargs: Any) -> Any:
-        return original(self, cpu or os.environ.get("LOCAL_RANK", "-1") != "-1", *args, **kwargs)
+        if cpu or os.environ.get("LOCAL_RANK", "-1") == "-1":
+            return original(self, cpu, *args, **kwargs)
+        gpus.check_launch()
+        return "gloo", module.DistributedType.MULTI_GPU
 
     @wrap(module.PartialState, "set_device")
     def _(original: Any, self: Any) -> None:
@@ -74,16 +83,16 @@ def _accelerate(module: Any) -> None:
 
     @wrap(module.Accelerator, "__init__")
     def _(original: Any, self: Any, *args: Any, **kwargs: Any) -> None:
-        ranks.switch_off_sharding()
+        sharding.switch_off_what_cannot_run()
         for name, engine in _PLUGINS.items():
-            if kwargs.pop(name, None):
-                ranks.leave_out(engine)
-        with mock.patch.object(module.Accelerator, "device", module.torch.device("cpu")):  # it would refuse "meta"
+            if not sharding.can_run(engine) and kwargs.pop(name, None):
+                sharding.leave_out(engine)
+        # On a CPU it would drop the scaler, and its errors with it.
+        gpu = property(lambda each: placement.parsed("cpu" if each.state._cpu else "cuda"))
+        with mock.patch.object(module.Accelerator, "device", gpu):
             original(self, *args, **kwargs)
-        if self.state.mixed_precision == "fp16":  # on a CPU accelerate drops the scaler, and its errors with it
-            options = self.scaler_handler.to_kwargs() if self.scaler_handler else {}
-            self.native_amp = True
-            self.scaler = module.torch.amp.GradScaler(**options | ({"enabled": False} if ranks.left_out() else {}))
+        if self.scaler and sharding.left_out():
+            self.scaler = module.torch.amp.GradScaler(enabled=False)
 
     @wrap(module.Accelerator, "prepare_model")
     def _(original: Any, self: Any, model: Any, device_placement: Any = None, *args: Any, **kwargs: Any) -> Any:
@@ -94,6 +103,16 @@ def _accelerate(module: Any) -> None:
     @wrap(module.Accelerator, "get_tracker")
     def get_tracker(original: Any, self: Any, name: str, *args: Any, **kwargs: Any) -> Any:
         return dummy.Dummy(name, "") if name in dummy.started else original(self, name, *args, **kwargs)
+
+
+@adapter.patch("accelerate.utils.dataclasses", PRETEND)
+def _plan_fsdp_for_a_gpu(module: Any) -> None:
+    answers = {"is_cuda_available": answer(True), "get_torch_accelerator_backend": answer(("cuda", None))}
+
+    @wrap(module.FullyShardedDataParallelPlugin, "__post_init__")
+    def _(original: Any, self: Any) -> None:
+        with mock.patch.dict(vars(module), answers):
+            original(self)
 
 
 @adapter.patch("accelerate.state", Mode.FULL_SIZE)

@@ -2,8 +2,8 @@
 
 import inspect
 import math
-from contextlib import closing
 import re
+from contextlib import closing
 from typing import Any
 
 from ftlog_probe.adapters import trackers
@@ -11,14 +11,14 @@ from ftlog_probe.core import config
 from ftlog_probe.core.adapter import Adapter
 from ftlog_probe.core.calls import Watching, replace, watch, wrap
 from ftlog_probe.core.config import OBSERVE, PRETEND, Mode
-from ftlog_probe.device import ranks
+from ftlog_probe.device import ranks, sharding
+from ftlog_probe.device.gpus import gpu_count
+from ftlog_probe.device.placement import device_for, show_device
+from ftlog_probe.device.view import stand_in
 from ftlog_probe.observe.collectives import Agreement
 from ftlog_probe.observe.state import MOST_ACCUMULATION, STEPS, as_stage, emit_settings, run, stage
 from ftlog_probe.observe.sweep import MOST_PICKED, length_of
 from ftlog_probe.shrink import periodic, replay
-from ftlog_probe.device.gpus import gpu_count
-from ftlog_probe.device.placement import device_for, show_device
-from ftlog_probe.device.view import stand_in
 
 _LOGGERS = {"wandb": "", "mlflow": "", "comet": "", "neptune": "2.6"}  # each with the release that dropped it
 _ENGINES = {"fsdp": "FSDP", "deepspeed": "DeepSpeed", "modelparallel": "model parallelism"}
@@ -69,7 +69,7 @@ def _choose_cpu(module: Any) -> None:
                 given["devices"], given["num_nodes"] = ranks.capped(given["devices"], given["num_nodes"]), 1
             for word, engine in _ENGINES.items():
                 if word in _name(given["strategy"]):
-                    ranks.leave_out(engine)
+                    sharding.leave_out(engine)
                     given["strategy"] = "auto"
         original(*call.args, **call.kwargs)
         if self.wants_gpu and is_numbered_from_zero and stand_in() == "cpu":
@@ -78,7 +78,7 @@ def _choose_cpu(module: Any) -> None:
     @wrap(connector, "_check_and_init_precision")
     def _(original: Any, self: Any) -> Any:
         chosen = self._accelerator_flag
-        if self.wants_gpu and not ranks.left_out():  # for a CPU it would swap fp16 and its scaler for bf16
+        if self.wants_gpu and not sharding.left_out():  # for a CPU it would swap fp16 and its scaler for bf16
             self._accelerator_flag = "cuda"
         plugin = original(self)
         self._accelerator_flag = chosen

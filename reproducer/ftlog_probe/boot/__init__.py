@@ -26,7 +26,7 @@ def _install_for_a_rehearsal() -> None:
         import_module(f"ftlog_probe.{name}")
     import_module("ftlog_probe.adapters.trackers").install()
     import_module("ftlog_probe.observe.endings").install()
-    import_module("ftlog_probe.device.ranks").switch_off_sharding()
+    import_module("ftlog_probe.device.sharding").switch_off_what_cannot_run()
     if config.get().fork_server == sys.argv and "FTLOG_FORKED" not in os.environ:
         os.environ["FTLOG_FORKED"] = "1"  # the script's own children start as usual
         import_module("ftlog_probe.core.fork_server").serve()

@@ -27,6 +27,15 @@ def fail_as_on_a_gpu(message: str, kind: type[Exception] = RuntimeError) -> NoRe
     raise kind(message)
 
 
+def check_as_on_a_gpu(check: Any, /, *args: Any) -> Any:
+    """For a library's own validation of what cannot run here."""
+    try:
+        return check(*args)
+    except Exception as error:
+        journal.emit(events.Refused(str(error)))
+        raise
+
+
 def answer(value: Any) -> Callable[..., Any]:
     return lambda *args, **kwargs: value
 

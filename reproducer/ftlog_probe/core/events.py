@@ -279,6 +279,13 @@ class Sharding(Event):
 
 
 @dataclass
+class Sharded(Event):
+    """This engine really runs."""
+
+    engine: str
+
+
+@dataclass
 class Forked(Event):
     """An attempt of the fork server begins."""
 

@@ -6,6 +6,7 @@ from ftlog_probe.core import config, journal
 from ftlog_probe.core.calls import fail_as_on_a_gpu
 from ftlog_probe.device.ranks import ranks_asked
 
+_LAUNCHED = "FTLOG_RANKS_OF_THIS_MACHINE"
 _INVALID = "CUDA error: invalid device ordinal\nGPU device may be out of range, do you have enough GPUs?"
 
 
@@ -28,6 +29,16 @@ def current() -> int:
     """Until the job chooses, that of its rank."""
     of_the_rank = max(int(os.environ.get("LOCAL_RANK") or 0), 0) % max(gpu_count(), 1)
     return of_the_rank if Current.index is None else Current.index
+
+
+def note_launch(ranks: int) -> None:
+    os.environ[_LAUNCHED] = str(ranks)
+
+
+def check_launch() -> None:
+    """For ranks that take a GPU each. Those that would find none may not be among the two that run."""
+    if config.get().is_count_stated and int(os.environ.get(_LAUNCHED, 1)) > config.get().gpu_count:
+        fail_as_on_a_gpu(_INVALID)
 
 
 def checked(index: int, message: str = _INVALID, kind: type[Exception] = RuntimeError) -> int:

@@ -59,10 +59,9 @@ class Operators(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if type(operator) is not torch._ops.OpOverload:
+        is_subclass = types and any(each.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for each in types)
+        if is_subclass or type(operator) is not torch._ops.OpOverload:  # as on a DTensor, which is not followed
             return pass_on(operator, *args, **kwargs)
-        if types and any(each.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for each in types):
-            return NotImplemented  # a subclass such as DTensor first turns it into operators on plain tensors
         facts = _facts(operator)
         if facts.is_composite:  # it arrives whole under inference_mode
             with self:

@@ -20,7 +20,7 @@ from typing import Any
 
 from ftlog_probe.core.calls import fail_as_on_a_gpu, pass_on
 from ftlog_probe.device import gpus
-from ftlog_probe.device.view import Viewer, package_of, sees_gpu, stand_in, viewer
+from ftlog_probe.device.view import Viewer, sees_gpu, stand_in
 
 Place = int | None
 HOST = -1
@@ -156,7 +156,10 @@ def _is_asked_by_the_job() -> bool:
     frame: FrameType | None = sys._getframe(1)
     while frame and not sees_gpu(frame):
         is_a_move = frame.f_code.co_name == "to" or frame.f_code.co_name.startswith("<")
-        if not is_a_move and viewer(frame) != "torch" and package_of(frame) != "ftlog_probe":
+        module = str(frame.f_globals.get("__name__"))
+        if not is_a_move and not module.startswith(
+            ("torch.nn.", "torch.serialization", "torch.utils.", "ftlog_probe.")
+        ):
             return False
         frame = frame.f_back
     return frame is not None

@@ -20,7 +20,9 @@ Argument = tuple[str, Any, int]  # its name, the tensor and its place
 
 def is_sure() -> bool:
     """Whether no library on the stack has been misled into leaving a tensor where it is."""
-    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe()) if package_of(frame) != "ftlog_probe"]
+    if frames and str(frames[0].f_globals.get("__name__")).startswith("torch.distributed."):
+        return False  # it takes the CPU for its GPU
     return not any(package_of(frame) in misled and not sees_gpu(frame) for frame in frames)
 
 

@@ -30,6 +30,8 @@ def viewer(frame: FrameType) -> Viewer:
                 and not (is_library(module) and hasattr(sys.modules[module.split(".")[0]], "__version__"))
             )
         )
+        if is_job and is_library(module):  # a namesake, or a library from a clone that has yet to set its version
+            return "job"
         _viewers[path] = "job" if is_job else "torch" if package_of(frame) in ("torch", "deepspeed") else "library"
     return _viewers[path]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ftlog_probe.core import journal
+from ftlog_probe.device import sharding
 from ftlog_probe.observe.state import run, stage
 from ftlog_probe.observe.updates import trained
 
@@ -31,7 +32,8 @@ def saving(original: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = original(*args, **kwargs)
     saved, target = [*args, *kwargs.values()][:2]
     path = os.fspath(target) if isinstance(target, str | os.PathLike) else ""
-    _account_for([] if saves.is_unloadable else list(_tensors(saved)), path)
+    if not sharding.running:  # what learns is then a shard, which matches nothing in the file
+        _account_for([] if saves.is_unloadable else list(_tensors(saved)), path)
     return result
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 from ftlog_probe.core import journal
+from ftlog_probe.device import sharding
 from ftlog_probe.observe.state import mark, run
 from ftlog_probe.shrink import replay
 
@@ -51,7 +52,7 @@ def _learns(weight: Any) -> bool:
 
 
 def _of_the_model(model: Any) -> dict[str, Any]:
-    if model is None:
+    if model is None or sharding.running:  # the optimizer then holds shards, and not the model's weights
         return {}
     adapter = [weight for name, weight in model.named_parameters() if "lora_" in name and weight.requires_grad]
     found: dict[str, Any] = {"adapter_learns": any(id(weight) in trained for weight in adapter)} if adapter else {}

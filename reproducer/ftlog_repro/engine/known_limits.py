@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ftlog.diagnosis.findings import Finding
+from ftlog.diagnosis.findings import UNKNOWN_CLASS, Finding
 from ftlog.diagnosis.rules.library import Library
 from ftlog.sources.log.events import Traceback
 from ftlog.sources.probe.folder import ProbeFolder
@@ -28,6 +28,7 @@ _ALWAYS = {
     ),
     r"\nassert .*\.is_pinned\b": "The job checks that a tensor is pinned, and a rehearsal does not follow that.",
 }
+_ENGINE_FILE = re.compile(r"[/\\](?:deepspeed|torch[/\\]distributed)[/\\]")
 _OF_SHARDING = (
     r"deepspeed|fsdp|megatron|Dummy(Optim|Scheduler)|finished reduction|ready only once|'DistributedDataParallel'"
 )
@@ -42,7 +43,7 @@ def known_limit(
 ) -> str:
     """A sentence, or nothing if the crash is the user's."""
     message = " ".join(link.text for link in chain) or " ".join(item.text for item in finding.evidence[:1])
-    if any(event.message.partition("\n")[0] in message for event in journal.of(events.Refused)):
+    if any(each.message.partition("\n")[0] in message for each in journal.of(events.Refused) if each.message):
         return ""
     # A shell's command that fails leaves no traceback, only its last words.
     last_words = "" if chain else " ".join(launched.output.decode(errors="replace").splitlines()[-3:])
@@ -53,7 +54,17 @@ def known_limit(
     first, second = (
         (refusal, by_rule) if launched.may_download else (by_rule, refusal)
     )  # a rule would advise --download
-    return first or second or next(_of_the_pretence(message, chain, journal), "")
+    return (
+        first or second or _of_sharding(finding, chain, journal) or next(_of_the_pretence(message, chain, journal), "")
+    )
+
+
+def _of_sharding(finding: Finding, chain: Sequence[Traceback], journal: ProbeFolder) -> str:
+    """What no rule knows may well be a limit of the engine's CPU backend."""
+    deepest = next((link.frames[-1].path for link in chain if link.frames), "")
+    engine = next((event.engine for event in journal.of(events.Sharded)), "")
+    is_its_own = engine and finding.class_id == UNKNOWN_CLASS and _ENGINE_FILE.search(deepest)
+    return f"The crash came from within {engine}, which runs otherwise on a GPU." if is_its_own else ""
 
 
 def _of_the_pretence(message: str, chain: Sequence[Traceback], journal: ProbeFolder) -> Iterator[str]:
@@ -67,7 +78,8 @@ def _of_the_pretence(message: str, chain: Sequence[Traceback], journal: ProbeFol
     for pattern, reason in reasons.items():
         if re.search(pattern, f"{message}\n{code}", re.IGNORECASE):
             yield f"{reason} It stopped at `{code}`." if code else reason
-    named = message if _FAILED_IMPORT.search(message) or not chain else " ".join(frame.owner for frame in deepest)
+    owners = " ".join(frame.owner for frame in deepest if frame.owner != "deepspeed")  # which has a CPU backend
+    named = message if _FAILED_IMPORT.search(message) or not chain else owners
     if found := _GPU_PACKAGE.search(named) or _NEEDS_A_GPU.search(message):
         yield f"The job needs what only a machine with a GPU has ({found[0]})."
     figures = set(map(int, re.findall(r"(?<![\d.])\d{2,9}(?![\d])", message)))

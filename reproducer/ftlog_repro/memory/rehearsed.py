@@ -150,7 +150,7 @@ def _with_engines(config: Config, small: Rehearsal, skipped: Container[str]) -> 
     stated = max((event.values for event in small.journal.of(events.Sharding)), key=len, default=dict[str, Any]())
     settings = with_releases(small.settings, small.journal).changed(Change(stated))
     layout, is_trainer = layout_of(settings), "trainer.class" in settings
-    if "sharding" in skipped and not (layout and is_trainer):
+    if ("sharding" in skipped or small.journal.of(events.Sharded)) and not (layout and is_trainer):
         raise NotModelledError("sharding is modelled only where a Trainer's arguments or its launcher set it up")
     if "liger" in skipped and (reason := plan.liger_obstacle(settings) or settings.get("trainer.class") != "Trainer"):
         raise NotModelledError(reason if isinstance(reason, str) else "Liger's kernels are modelled only under Trainer")

@@ -5,4 +5,5 @@ from ftlog_probe.core.adapter import Adapter
 adapter = Adapter("torch", oldest="2.3", newest="2.13")
 
 # Those that observe come last, and so see what the user's code asked for.
-from ftlog_probe.adapters.torch import cuda, tensors, tracking, precision, distributed, widths, recording, training  # noqa
+from ftlog_probe.adapters.torch import cuda, tensors, tracking, precision, distributed, fsdp, widths  # noqa
+from ftlog_probe.adapters.torch import recording, training  # noqa

@@ -136,7 +136,7 @@ def _show_the_gpu(torch: Any) -> None:
     if "torch.accelerator" in sys.modules:
         show(torch.accelerator, shared | {"current_accelerator": answer(torch.device("cuda"))})
     # A library calls these on a device that the user's code has handed to it.
-    replace(torch.cuda, set_device=_set_device, synchronize=answer(None))
+    replace(torch.cuda, set_device=_set_device, current_device=gpus.current, synchronize=answer(None))
     replace(
         torch.cuda.device,
         __init__=lambda self, device: setattr(self, "idx", _index(device)),

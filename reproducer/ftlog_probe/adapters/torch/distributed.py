@@ -9,7 +9,7 @@ from ftlog_probe.adapters.torch.tensors import sent
 from ftlog_probe.core import journal
 from ftlog_probe.core.calls import fail_as_on_a_gpu, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
-from ftlog_probe.device import placement
+from ftlog_probe.device import gpus, placement
 from ftlog_probe.device.gpus import gpu_count
 from ftlog_probe.device.ranks import capped, gloo
 from ftlog_probe.device.view import on_cpu, sees_gpu
@@ -25,6 +25,7 @@ _DDP_ON_HOST = (
 def _launch_here(module: Any) -> None:
     @wrap(module, "launch_agent")
     def _(original: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
+        gpus.note_launch(config.nproc_per_node)
         config.nproc_per_node = capped(config.nproc_per_node, config.min_nodes)
         if config.max_nodes > 1:
             config.min_nodes = config.max_nodes = 1
@@ -51,6 +52,7 @@ def _use_gloo(module: Any) -> None:
         kwargs.pop("device_id", None)
         if "nccl" in str(backend).lower():
             kwargs.pop("pg_options", None)
+            gpus.check_launch()
         original(gloo(backend) or "gloo", *args, **kwargs)
         start_watching(module.get_world_size())
 
@@ -64,6 +66,27 @@ def _use_gloo(module: Any) -> None:
     @wrap(module, "barrier")
     def _(original: Any, *args: Any, device_ids: Any = None, **kwargs: Any) -> Any:
         return original(*args, **kwargs)
+
+
+@adapter.patch("torch", Mode.MINIATURE)
+def _refuse_as_nccl_does(torch: Any) -> None:
+    backends: list[str] = []
+
+    @wrap(torch.distributed, "init_process_group")
+    def _(original: Any, backend: Any = None, *args: Any, **kwargs: Any) -> None:
+        backends[:] = [str(backend).lower()]
+        original(backend, *args, **kwargs)
+
+    def collective(original: Any, *args: Any, **kwargs: Any) -> Any:
+        is_nccl = backends == ["nccl"] and not kwargs.get("group") and sees_gpu(sys._getframe(2))
+        tensors = [each for each in (*args, *kwargs.values()) if isinstance(each, torch.Tensor)]
+        is_of_a_group = any(isinstance(each, torch.distributed.ProcessGroup) for each in args)
+        if is_nccl and not is_of_a_group and placement.HOST in map(placement.place_of, tensors):
+            fail_as_on_a_gpu("No backend type associated with device type cpu")
+        return original(*args, **kwargs)
+
+    for name in ("all_reduce", "reduce", "broadcast", "all_gather", "all_gather_into_tensor", "gather"):
+        wrap(torch.distributed, name)(collective)
 
 
 @adapter.patch("torch", PRETEND)
@@ -120,10 +143,3 @@ def _replicate_nothing(torch: Any) -> None:
         return self.module(*args, **kwargs)
 
     replace(torch.nn.parallel.DistributedDataParallel, __init__=build, train=torch.nn.Module.train, forward=forward)
-
-
-@adapter.patch("torch.distributed.fsdp", PRETEND)
-def _refuse_direct_sharding(module: Any) -> None:
-    @wrap(module.FullyShardedDataParallel, "__init__")
-    def _(*args: Any, **kwargs: Any) -> None:
-        journal.give_up("The job wraps its model in FullyShardedDataParallel itself, which needs a GPU.")

@@ -11,7 +11,7 @@ from typing import Any
 from ftlog_probe.adapters.torch import adapter
 from ftlog_probe.core.calls import answer, pass_on, replace, wrap
 from ftlog_probe.core.config import PRETEND
-from ftlog_probe.device import gpus, placement
+from ftlog_probe.device import gpus, placement, sharding
 from ftlog_probe.device.placement import HOST, Place, Tracking, is_gpu, place_of, put
 from ftlog_probe.device.view import note_misled, sees_gpu, show, stand_in, viewer
 
@@ -48,8 +48,9 @@ def _arrived(moved: Any, tensor: Any, place: Place) -> Any:
         return moved
     torch = sys.modules["torch"]
     is_weight = tensor.requires_grad and tensor.is_leaf and torch.is_grad_enabled()
-    if None in (was, place) and (is_weight or tensor.layout != torch.strided):
-        return put(moved, None)  # if it was there already, a copy would take its gradient away from the optimizer
+    # If it was there already, a copy would miss its gradient, or what a collective has yet to write.
+    if None in (was, place) and (is_weight or sharding.running or tensor.layout != torch.strided):
+        return put(moved, None)
     return put(torch._C.TensorBase.to(moved, copy=True), place)
 
 

@@ -6,4 +6,4 @@ adapter = Adapter("transformers", oldest="4.40", newest="5.27")
 
 # Those that observe come last, and so see what the user's code asked for.
 from ftlog_probe.adapters.transformers import attention, loading, generation, memory, trainer  # noqa
-from ftlog_probe.adapters.transformers import models, tokenizers, settings  # noqa
+from ftlog_probe.adapters.transformers import sharding, models, tokenizers, settings  # noqa

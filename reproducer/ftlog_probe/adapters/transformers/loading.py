@@ -14,7 +14,7 @@ from ftlog_probe.core import config as probe_config
 from ftlog_probe.core import journal
 from ftlog_probe.core.calls import answer, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
-from ftlog_probe.device import gpus, placement
+from ftlog_probe.device import gpus, placement, sharding
 from ftlog_probe.device.placement import Place
 from ftlog_probe.device.view import on_cpu
 from ftlog_probe.shrink import checkpoints, configs
@@ -156,6 +156,8 @@ def _is_on_gpu(options: dict[str, Any]) -> bool:
 
 def _place_of(model: Any, device_map: Any, is_limited: bool) -> Place:
     """Unknown where the real model may be spread out, since accelerate's hooks then move its inputs."""
+    if device_map is None and "DeepSpeed" in sharding.running:
+        return None
     if device_map is None and getattr(model, "hf_quantizer", None):
         return gpus.current()
     if device_map is None:

@@ -11,6 +11,7 @@ from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.calls import pass_on, replace, wrap
 from ftlog_probe.core.config import Mode
 from ftlog_probe.core.frames import is_users, users_line
+from ftlog_probe.device import sharding
 from ftlog_probe.observe.model import describe
 from ftlog_probe.observe.saved import saves
 from ftlog_probe.observe.state import as_stage, mark, run, stage
@@ -97,7 +98,8 @@ def _watch_models(module: Any) -> None:
         has_adapter = any(".base_layer." in name for name, _ in model.named_parameters())
         given = kwargs.get("state_dict")
         # The library may split or rename weights as it saves them, so a whole model is taken on trust.
-        if run.steps and not has_adapter and (given is None or len(given) >= len(model.state_dict())):
+        is_followed = run.steps and not has_adapter and not sharding.running  # gathering takes all ranks
+        if is_followed and (given is None or len(given) >= len(model.state_dict())):
             saves.covered.update(map(id, model.parameters()))
         # The layers' names are then those of peft's wrappers, which from_pretrained does not know.
         saves.is_unloadable = has_adapter and not getattr(model, "_hf_peft_config_loaded", False)
@@ -146,7 +148,8 @@ def _shorten_the_causal_loss(module: Any) -> None:
             return original(logits, labels, vocab_size, *args, **kwargs)
         ids, targets[name] = few
         layer, hidden = _heads.get(id(logits), (None, None))
-        if layer is not None and type(layer.weight) is torch.nn.Parameter:  # spares the gradient of all logits
+        if layer is not None and type(layer.weight) is torch.nn.Parameter and not sharding.running:
+            # This spares the gradient of all logits.
             bias = None if layer.bias is None else layer.bias[ids]
             logits = torch.nn.functional.linear(hidden, layer.weight[ids], bias)
         else:

@@ -1,10 +1,9 @@
 """The Trainer takes options that need a GPU, reports to nobody, and ends early with an evaluation and a save."""
 
-import json
 import math
 import os
 import sys
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from types import FrameType, SimpleNamespace
 from typing import Any
 
@@ -16,10 +15,10 @@ from ftlog_probe.core.calls import fail_as_on_a_gpu, pass_on, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
 from ftlog_probe.core.frames import is_library
 from ftlog_probe.core.releases import imitated, installed, is_older
-from ftlog_probe.device import placement, ranks
-from ftlog_probe.observe.collectives import Agreement
+from ftlog_probe.device import placement, sharding
 from ftlog_probe.device.gpus import gpu_count
 from ftlog_probe.device.view import sees_gpu
+from ftlog_probe.observe.collectives import Agreement
 from ftlog_probe.observe.state import MOST_ACCUMULATION, STEPS, mark, run, stage
 from ftlog_probe.shrink import periodic, replay
 from ftlog_probe.shrink.checkpoints import NOT_LOADED, holds_real_weights
@@ -60,10 +59,10 @@ def _leave_out(module: Any) -> None:
             # These refuse half precision but on a GPU.
             is_strict = is_older(installed("transformers"), "4.43") and caller.f_code.co_name.endswith("_init__")
             return placement.for_the_job(value) if is_strict or sees_gpu(caller) else value
-        if (name in _ENGINES or name in switched_off) and value and _is_a_trainers(sys._getframe(1)):
-            if name in _ENGINES:
-                ranks.leave_out(_ENGINES[name])
-                return [] if name == "fsdp" else None
+        if name in _ENGINES and value and not sharding.can_run(_ENGINES[name]) and _is_a_trainers(sys._getframe(1)):
+            sharding.leave_out(_ENGINES[name])
+            return [] if name == "fsdp" else None
+        if name in switched_off and value and _is_a_trainers(sys._getframe(1)):
             journal.skipped(*switched_off[name])
             return False
         return value
@@ -72,8 +71,7 @@ def _leave_out(module: Any) -> None:
 
     @wrap(module.TrainingArguments, "__post_init__")
     def _(original: Any, self: Any) -> None:
-        ranks.switch_off_sharding()
-        _emit_sharding(vars(self))
+        sharding.switch_off_what_cannot_run()
         if self.bf16 and gpu_count() and not _takes_bf16():  # in the words of the releases that refuse it
             fail_as_on_a_gpu("Your setup doesn't support bf16/gpu. You need Ampere+ GPU with cuda>=11.0", ValueError)
         original(self)
@@ -83,29 +81,6 @@ def _leave_out(module: Any) -> None:
 
 def _is_a_trainers(frame: FrameType) -> bool:
     return frame.f_globals.get("__name__", "").startswith(("transformers.", "trl.")) and not sees_gpu(frame)
-
-
-def _emit_sharding(arguments: dict[str, Any]) -> None:
-    """What is left out, as the arguments or their launcher give it, for the run at full size."""
-    launched = {name.lower(): value for name, value in os.environ.items() if name.startswith("FSDP_")}
-    launched["fsdp_transformer_layer_cls_to_wrap"] = launched.get("fsdp_transformer_cls_to_wrap", "")
-    launched = {name: value for name, value in launched.items() if value not in ("", "0", "None")}
-    is_launched = ranks.left_out() == "FSDP" and "fsdp_version" in launched
-    values = {
-        "training.deepspeed": _contents(arguments.get("deepspeed") or json.loads(os.environ.get(ranks.ZERO, "null"))),
-        "training.fsdp": is_launched or arguments.get("fsdp"),
-        "training.fsdp_config": launched if is_launched else _contents(arguments.get("fsdp_config")),
-        "training.liger_kernel_config": arguments.get("liger_kernel_config"),
-        "gpu.count": ranks.ranks_asked() or int(os.environ.get("WORLD_SIZE") or 1),
-    }
-    journal.emit(events.Sharding({key: value for key, value in values.items() if value}))
-
-
-def _contents(option: Any) -> Any:
-    if isinstance(option, str):
-        with suppress(OSError, ValueError), open(option, encoding="utf-8") as file:
-            return json.load(file)
-    return option
 
 
 @adapter.patch("transformers.utils.hub", PRETEND)
