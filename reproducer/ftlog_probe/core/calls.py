@@ -31,7 +31,7 @@ def check_as_on_a_gpu(check: Any, /, *args: Any) -> Any:
     """For a library's own validation of what cannot run here."""
     try:
         return check(*args)
-    except Exception as error:
+    except (ValueError, OSError) as error:
         journal.emit(events.Refused(str(error)))
         raise
 

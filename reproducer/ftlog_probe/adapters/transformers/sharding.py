@@ -68,10 +68,12 @@ def _unused_config(arguments: Any) -> Any:
     """As transformers reads it, where DeepSpeed itself is not installed."""
     if not (given := vars(arguments).get("deepspeed")) or sharding.can_run("DeepSpeed"):
         return None
+    from accelerate.utils.deepspeed import HfDeepSpeedConfig
     from transformers.integrations import deepspeed
 
+    kind = type("Config", (deepspeed.HfTrainerDeepSpeedConfig, HfDeepSpeedConfig), {})  # the base that it then lacks
     # With the second, models that are loaded later would be sharded.
     with mock.patch.multiple(deepspeed, dep_version_check=id, set_hf_deepspeed_config=id):
-        config = check_as_on_a_gpu(deepspeed.HfTrainerDeepSpeedConfig, given)
+        config = check_as_on_a_gpu(kind, given)
     check_as_on_a_gpu(config.trainer_config_process, arguments)
     return config
