@@ -65,7 +65,7 @@ def _registered(key: str) -> set[str]:
     return {name.removeprefix("aten::") for name in names if name.startswith("aten::")}
 
 
-def _is_eligible(value: Any) -> bool:
+def is_eligible(value: Any) -> bool:
     if not (isinstance(value, torch.Tensor) and value.is_floating_point()) or value.dtype == torch.float64:
         return False
     return bool(_Host.is_cast or place_of(value) != HOST if Tracking.mode else value.is_meta)
@@ -76,7 +76,7 @@ def _cast(value: Any, wanted: Any) -> Any:
         return type(value)([_cast(each, wanted) for each in value])
     if type(value) is dict:
         return {key: _cast(each, wanted) for key, each in value.items()}
-    if getattr(value, "dtype", wanted) == wanted or not _is_eligible(value):
+    if getattr(value, "dtype", wanted) == wanted or not is_eligible(value):
         return value
     is_weight = value.dtype == torch.float32 and value.requires_grad and value.is_leaf and not value._is_view()
     if not (is_weight and value.is_meta and torch.is_autocast_cache_enabled()):
@@ -96,11 +96,11 @@ def _kernel(name: str, policy: str) -> Callable[..., Any]:
             if policy in ("half", "float32"):
                 args, kwargs = _cast((args, kwargs), dtype() if policy == "half" else torch.float32)
             elif policy == "widest":
-                widest = reduce(torch.promote_types, [each.dtype for each in args if _is_eligible(each)], dtype())
+                widest = reduce(torch.promote_types, [each.dtype for each in args if is_eligible(each)], dtype())
                 args, kwargs = _cast((args, kwargs), widest)
-            elif policy == "banned" and _is_eligible(args[0]) and not _Host.is_cast:
+            elif policy == "banned" and is_eligible(args[0]) and not _Host.is_cast:
                 fail_as_on_a_gpu(_BANNED)
-            elif policy == "float32 result" and _is_eligible(args[0]) and len(args) <= names.index("dtype"):
+            elif policy == "float32 result" and is_eligible(args[0]) and len(args) <= names.index("dtype"):
                 kwargs["dtype"] = kwargs.get("dtype") or torch.float32
             return pass_on(operator._op, *args, **kwargs)
 

@@ -36,11 +36,7 @@ def _cast_as_cuda_does(torch: Any) -> None:
 @adapter.patch("torch", Mode.MINIATURE)
 def _multiply_in_float32(torch: Any) -> None:
     """Most CPUs multiply half-precision matrices very slowly, so it is done in float32 and rounded, as a GPU does it."""
-    from torch.nn.attention import SDPBackend, sdpa_kernel
-
-    from ftlog_probe.device import autocast, refusals
-
-    halves, kernels = (torch.float16, torch.bfloat16), torch.backends.cuda
+    halves = (torch.float16, torch.bfloat16)
 
     def kernel(name: str) -> Any:
         original = functools.partial(pass_on, getattr(torch.ops.aten, name).out._op)  # still torch's own kernel
@@ -52,7 +48,8 @@ def _multiply_in_float32(torch: Any) -> None:
                 if dtype not in halves or any(tensor.dtype != dtype for tensor in tensors):
                     like = first if name == "mm" else tensors[-1]  # as torch has it, so that its errors are the same
                     return original(*tensors, **scales, out=empty(like, 0))
-                if name == "mm" and first.ndim == tensors[1].ndim == 2 and first.shape[1] == tensors[1].shape[0]:
+                is_valid = name == "mm" and first.ndim == tensors[1].ndim == 2 and first.shape[1] == len(tensors[1])
+                if is_valid and len(first) * tensors[1].shape[1] > _ELEMENTS:
                     return in_slices(*tensors)
                 floats = [tensor.float() for tensor in tensors]
                 return original(*floats, **scales, out=empty(floats[0], 0)).to(dtype)
@@ -76,11 +73,20 @@ def _multiply_in_float32(torch: Any) -> None:
         for name in ("mm", "addmm", "bmm", "baddbmm"):
             _libraries[-1].impl(name, kernel(name), "CPU")
 
+
+@adapter.patch("torch", Mode.MINIATURE)
+def _attend_in_float32(torch: Any) -> None:
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+
+    from ftlog_probe.device import autocast, refusals
+
+    halves, kernels = (torch.float16, torch.bfloat16), torch.backends.cuda
+
     @wrap(torch.nn.functional, "scaled_dot_product_attention")
     def attend(
         original: Any, query: Any, key: Any, value: Any, attn_mask: Any = None, *args: Any, **kwargs: Any
     ) -> Any:
-        is_cast = autocast.is_on()
+        is_cast = autocast.is_on() and autocast.is_eligible(query)
         dtype = autocast.dtype() if is_cast else query.dtype
         if not kernels.math_sdp_enabled() and not query.is_meta and place_of(query) != HOST:
             refusals.check_attention_kernels(dtype, has_mask=attn_mask is not None)
