@@ -170,9 +170,9 @@ def test_a_missing_file_is_a_finding_whatever_its_name(probed):
 def test_a_fault_in_the_probe_is_not_blamed_on_the_job(probed):
     script = """
         from ftlog_probe.core import config
-        from ftlog_probe.device import view
+        from ftlog_probe.device import gpus
         config.get = object
-        view.gpu_count()
+        gpus.gpu_count()
     """
     result = probed(script).result
     assert (result.status, result.findings) == ("inconclusive", ())

@@ -155,11 +155,9 @@ def _is_asked_by_the_job() -> bool:
     """Passes over those who only hand a device on."""
     frame: FrameType | None = sys._getframe(1)
     while frame and not sees_gpu(frame):
-        is_a_move = frame.f_code.co_name == "to" or frame.f_code.co_name.startswith("<")
-        module = str(frame.f_globals.get("__name__"))
-        if not is_a_move and not module.startswith(
-            ("torch.nn.", "torch.serialization", "torch.utils.", "ftlog_probe.")
-        ):
+        name, module = frame.f_code.co_name, str(frame.f_globals.get("__name__"))
+        is_plumbing = module.startswith(("torch.", "ftlog_probe.")) and not module.startswith("torch.distributed.")
+        if not (is_plumbing or name == "to" or name.startswith("<")):
             return False
         frame = frame.f_back
     return frame is not None
