@@ -52,7 +52,7 @@ def _fit_the_config(module: Any) -> None:
         ranks, is_ours = self.world_size, self.train_batch_size == (micro or 0) * (steps or 0) * self.world_size
         self.world_size = ranks if is_ours else ranks_asked() or ranks
         original(self)
-        if run.has_trainer and not run.keeps_order:  # as the Trainer's own is cut
+        if run.has_trainer and not (run.keeps_order or config.get().whole_loops):  # as the Trainer's own is cut
             self.gradient_accumulation_steps = min(self.gradient_accumulation_steps, MOST_ACCUMULATION)
         self.world_size = ranks
         self.train_batch_size = self.train_micro_batch_size_per_gpu * self.gradient_accumulation_steps * ranks

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.calls import pass_on
 from ftlog_probe.core.columns import columns_of
+from ftlog_probe.device import placement
 from ftlog_probe.observe import model
 from ftlog_probe.observe.raised import emit_values
 from ftlog_probe.observe.spread import Spread
@@ -62,7 +63,7 @@ class Sweep:
         allowed = math.inf if wanted.sweep_seconds is None else wanted.sweep_seconds - self._seconds
         allowed = min(allowed, max((wanted.sweep_deadline or math.inf) - time.time(), _LEAST_SECONDS))
         spent = shown = 0.0
-        with stage("data"):
+        with stage("data"), placement.untracked(is_on_host=True):
             while not self.has_ended and self.count < most and spent <= min(allowed, seconds):
                 with suppress(StopIteration):
                     self.take(batches)

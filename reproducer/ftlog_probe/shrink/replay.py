@@ -12,13 +12,13 @@ from weakref import WeakKeyDictionary
 from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.calls import wrap
 from ftlog_probe.core.frames import is_library
+from ftlog_probe.device import sharding
 from ftlog_probe.observe.state import STEPS, run
 
 _KEPT_CALLS = 3
 _GRADIENT = 1e-4
 _SETTINGS = (bool, int, float, str, type(None))
 _PASSES_ON = ("DistributedDataParallel", "DataParallel", "OptimizedModule")
-_SHARDS = ("FullyShardedDataParallel", "FSDP", "DeepSpeed")
 
 
 @dataclass
@@ -34,7 +34,6 @@ class _Call:
 @dataclass
 class _State:
     is_on: bool = False
-    is_sharded: bool = False
     is_within: bool = False
     step: int = 0
     calls: "WeakKeyDictionary[Any, dict[Any, _Call]]" = field(default_factory=WeakKeyDictionary)
@@ -60,7 +59,7 @@ def stop() -> None:
 
 def is_on() -> bool:
     real_from = config.get().real_steps_from
-    return _state.is_on and not _state.is_sharded and (real_from is None or run.backwards < real_from)
+    return _state.is_on and not sharding.running and (real_from is None or run.backwards < real_from)
 
 
 def forget() -> None:
@@ -114,7 +113,6 @@ def _install() -> None:
     @wrap(torch.nn.Module, "__call__")
     def _(original: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
         kind = type(module)
-        _state.is_sharded |= kind.__name__.startswith(_SHARDS)
         is_users = not is_library(kind.__module__) or hasattr(kind, "training_step")
         if _state.is_within or is_users or kind.__name__ in _PASSES_ON or not is_on():
             return original(module, *args, **kwargs)

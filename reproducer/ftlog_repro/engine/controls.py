@@ -9,6 +9,7 @@ from ftlog.sources.probe.folder import ProbeFolder
 from ftlog_probe.core import events
 from ftlog_repro.engine import endings
 from ftlog_repro.engine.crash import Crash
+from ftlog_repro.engine.known_limits import is_refused_by_a_gpu
 
 # What a control may take beyond the run before it, and what its loops may be expected to.
 MOST_SECONDS, _EXPECTED_SECONDS = 150, 90
@@ -38,6 +39,8 @@ def controls_for(crash: Crash, journal: ProbeFolder, has_bad_row: bool, stage: s
     before = [each for each in journal.events[:until] if each.rank == died.rank]
     changed = {each.what for each in before if isinstance(each, events.Changed)}
     message = died.message if died.kinds else " ".join(crash.output.decode(errors="replace").splitlines()[-3:])
+    if is_refused_by_a_gpu(message, journal):
+        return
     if _ABORT in crash.output and not died.kinds and journal.of(events.Exited):
         yield Control("since gloo aborted as a rank ended", {}, "gloo aborted as a rank ended, which NCCL does not.")
     if not has_bad_row and _may_be_the_width(crash, died, message, journal):

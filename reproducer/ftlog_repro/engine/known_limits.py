@@ -43,7 +43,7 @@ def known_limit(
 ) -> str:
     """A sentence, or nothing if the crash is the user's."""
     message = " ".join(link.text for link in chain) or " ".join(item.text for item in finding.evidence[:1])
-    if any(each.message.partition("\n")[0] in message for each in journal.of(events.Refused) if each.message):
+    if is_refused_by_a_gpu(message, journal):
         return ""
     # A shell's command that fails leaves no traceback, only its last words.
     last_words = "" if chain else " ".join(launched.output.decode(errors="replace").splitlines()[-3:])
@@ -57,6 +57,11 @@ def known_limit(
     return (
         first or second or _of_sharding(finding, chain, journal) or next(_of_the_pretence(message, chain, journal), "")
     )
+
+
+def is_refused_by_a_gpu(message: str, journal: ProbeFolder) -> bool:
+    """Whether the probe raised this because the real run would."""
+    return any(each.message.partition("\n")[0] in message for each in journal.of(events.Refused) if each.message)
 
 
 def _of_sharding(finding: Finding, chain: Sequence[Traceback], journal: ProbeFolder) -> str:

@@ -15,7 +15,7 @@ from ftlog_probe.core.calls import fail_as_on_a_gpu, pass_on, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
 from ftlog_probe.core.frames import is_library
 from ftlog_probe.core.releases import imitated, installed, is_older
-from ftlog_probe.device import placement, sharding
+from ftlog_probe.device import placement, ranks, sharding
 from ftlog_probe.device.gpus import gpu_count
 from ftlog_probe.device.view import sees_gpu
 from ftlog_probe.observe.collectives import Agreement
