@@ -28,6 +28,7 @@ from ftlog_repro.engine.rehearsal import controlled
         ("state['updates'] % 100 == 99", 396),
         ("step % 70 == 69 and loss.item() < 1", 69),
         ("left <= 0", 300),
+        ("step % state.get('every', 80) == getattr(args, 'at', 79)", 79),
         ("args.tracker and step % 10 == 9", math.inf),
         ("args.every == 1", math.inf),
         ("width > 4096", math.inf),

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Integral
 from types import FrameType
 from typing import Any
 
@@ -84,8 +85,16 @@ def _compiled(node: ast.expr) -> Any:
 
 
 def _is_chain(node: ast.AST) -> bool:
-    is_key = isinstance(node, ast.Subscript) and isinstance(getattr(node.slice, "value", None), str)
-    return _is_chain(vars(node)["value"]) if is_key or isinstance(node, ast.Attribute) else isinstance(node, ast.Name)
+    """A name with its attributes and keys, as in `config.get("every", 50)`."""
+    match node:
+        case ast.Attribute(value=owner) | ast.Subscript(value=owner, slice=ast.Constant(value=str())):
+            return _is_chain(owner)
+        case ast.Call(func=ast.Attribute(attr="get") | ast.Name(id="getattr") as function, args=[_, *_], keywords=[]):
+            names_a_key = any(isinstance(getattr(each, "value", None), str) for each in node.args[:2])
+            return names_a_key and all(
+                isinstance(each, ast.Constant) or _is_chain(each) for each in (function, *node.args)
+            )
+    return isinstance(node, ast.Name)
 
 
 class Condition:
@@ -113,7 +122,11 @@ class Condition:
         for term in self._terms.values():
             for name, code in term.reads.items():
                 with suppress(Exception):  # not bound yet, or guarded by another term
-                    if isinstance(value := eval(code, frame.f_globals, frame.f_locals), _PLAIN):
+                    value = eval(code, frame.f_globals, frame.f_locals)
+                    value = (
+                        int(value) if isinstance(value, Integral) and type(value) is not bool else value
+                    )  # numpy's too
+                    if isinstance(value, _PLAIN):
                         self._values[name] = value
                     if type(value) is int:
                         self._counters.setdefault(name, self._counter_for(name)).see(value, step)

@@ -282,6 +282,9 @@ class _Pass:
 
     def _goes_on(self, is_training: bool, is_unswept: bool) -> bool:
         may_end = is_unswept and self._may_stop
+        is_training &= (
+            run.backwards > self._backwards or self._count < _BEFORE_KNOWN
+        )  # and not an evaluation on its rows
         if self._is_whole or not (is_training or may_end):
             return self._is_whole
         has_its_turn = may_end and time.monotonic() - self._turn_began < _SECONDS_OF_THE_LOOP
