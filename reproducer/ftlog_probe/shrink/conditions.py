@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Integral
 from types import FrameType
 from typing import Any
 
@@ -122,10 +121,9 @@ class Condition:
         for term in self._terms.values():
             for name, code in term.reads.items():
                 with suppress(Exception):  # not bound yet, or guarded by another term
-                    value = eval(code, frame.f_globals, frame.f_locals)
-                    value = (
-                        int(value) if isinstance(value, Integral) and type(value) is not bool else value
-                    )  # numpy's too
+                    value: Any = eval(code, frame.f_globals, frame.f_locals)
+                    if type(value).__module__ == "numpy" and not value.shape:
+                        value = value.item()
                     if isinstance(value, _PLAIN):
                         self._values[name] = value
                     if type(value) is int:

@@ -21,6 +21,7 @@ from ftlog_probe.observe.endings import last_words
 from ftlog_probe.observe.state import STEPS, run
 from ftlog_probe.observe.sweep import MOST_PICKED, Sweep, copy_of, length_of
 from ftlog_probe.shrink import periodic, replay
+from ftlog_probe.shrink.batches import with_few_tokens
 from ftlog_probe.shrink.source import may_stop_early
 
 # By the third batch a loop has shown whether it trains, even one whose loader fetches ahead.
@@ -60,7 +61,8 @@ class _Rows:
         """Steps are replayed only on a batch of the same shape."""
         sweep = self.sweep
         is_wanted = not sweep.is_finished and (sweep.is_telling or not sweep.is_ordinary)
-        return copy_of(sweep.smallest) if replay.is_on() and not is_wanted and sweep.smallest is not None else batch
+        is_replaced = replay.is_on() and not is_wanted and sweep.smallest is not None
+        return with_few_tokens(copy_of(sweep.smallest)) if is_replaced else batch
 
     def finish(self, is_whole: bool = True) -> None:
         """Rows that the job took by itself until it ended are all that it uses."""

@@ -109,7 +109,7 @@ def make_cheap() -> None:
 
 def goes_on(most: float = math.inf) -> bool:
     """Whether a test will flip within `most` steps, and within the time that this is worth."""
-    cost = min(_loop.seconds) if _loop.further_steps >= _TIMED else 0  # steps may yet become cheap
+    cost = min(_loop.seconds) if _loop.further_steps > _TIMED else 0  # steps may yet become cheap
     # The step after a save or an evaluation meets what that has left behind.
     is_wanted = bool(_loop.further_steps) and _loop.step <= _loop.flipped_at + 1
     for followed, due in _awaited(most):

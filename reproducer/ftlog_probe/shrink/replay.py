@@ -62,6 +62,10 @@ def is_on() -> bool:
     return _state.is_on and not sharding.running and (real_from is None or run.backwards < real_from)
 
 
+def has_begun() -> bool:
+    return _state.is_on
+
+
 def forget() -> None:
     """The next calls are real ones."""
     _state.calls.clear()

@@ -16,6 +16,7 @@ from ftlog_probe.observe.model import describe
 from ftlog_probe.observe.saved import saves
 from ftlog_probe.observe.state import as_stage, mark, run, stage
 from ftlog_probe.observe.tally import Tally
+from ftlog_probe.shrink import replay
 from ftlog_probe.shrink.checkpoints import try_the_miniatures
 from ftlog_probe.shrink.configs import REAL, is_aside
 from ftlog_probe.shrink.losses import LARGE, few_tokens
@@ -61,7 +62,8 @@ class _Forward:
             self._tally = Tally.start(sees_shift=True)
         mark("train", has_passed=False)
         self._batches += 1
-        if self._tally and self._batches <= _MOST_TALLIED_BATCHES and inputs.get("shift_labels") is None:
+        is_the_jobs = self._batches <= _MOST_TALLIED_BATCHES and not replay.has_begun()
+        if self._tally and is_the_jobs and inputs.get("shift_labels") is None:
             self._tally.add(inputs)
             journal.emit(events.Tallied(None, self._tally.seen(), self._tally.shown(), users_line()))
 
