@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Flag, auto
 from typing import Any
@@ -11,7 +11,6 @@ from typing import Any
 # A real job has a variable of its own, so that nothing can ever turn it into a rehearsal.
 REHEARSAL_VARIABLE, REAL_VARIABLE = "FTLOG_PROBE", "FTLOG_WATCH"
 FILE = "orders.json"  # as recordings have it
-FINAL_FILE = "final.json"
 IS_REAL = REHEARSAL_VARIABLE not in os.environ
 FOLDER = os.environ.get(REAL_VARIABLE if IS_REAL else REHEARSAL_VARIABLE, "")
 
@@ -68,7 +67,7 @@ class Config:
     batched: Sequence[Mapping[str, Any]] = ()
     sites: Mapping[str, tuple[bool, int]] = field(default_factory=dict)
     has_trainer: bool = False
-    is_provisional: bool = False  # the miniature still runs, and `FINAL_FILE` will follow
+    is_provisional: bool = False  # the miniature still runs, and this file will be replaced
 
 
 _current: Config | None = None
@@ -81,15 +80,12 @@ def get() -> Config:
     return _current
 
 
-def final() -> Config:
+def final(is_enough: Callable[[Config], bool] = lambda _: False) -> Config:
     """A run at full size may start beside the miniature. It waits here for what that one finds."""
-    path = os.path.join(FOLDER, FINAL_FILE)
-    while get().is_provisional:
-        try:
-            with open(path, encoding="utf-8") as file:
-                use(json.load(file))
-        except FileNotFoundError:
-            time.sleep(0.02)
+    while get().is_provisional and not is_enough(get()):
+        time.sleep(0.05)
+        with open(os.path.join(FOLDER, FILE), encoding="utf-8") as file:
+            use(json.load(file))
     return get()
 
 

@@ -121,12 +121,13 @@ def rehearse(
     show_progress("starting the command")
     points = logged.points() if logged else []
     memory = patch = None
-    with HeadStart(command, config, terms) as ahead:
+    request = logged_request(ran_out) if ran_out else None
+    with HeadStart(command, replace(config, logged_request=request), terms) as ahead:
         progress = _Progress(ahead.follow if config.lists_sites else None)
         small = result = rehearsal.rehearse(command, replace(config, points=points), terms, library, progress)
         if config.lists_sites and small.settings.get("seen.finished") and not small.doubts:
             show_progress("again at full size, for the memory")
-            memory = measure(command, config, terms, small, logged_request(ran_out) if ran_out else None, ahead)
+            memory = measure(command, config, terms, small, request, ahead)
     if memory and largest:
         memory = with_headroom(memory, small, partial(measure, command, config, terms, small), show_progress)
     if memory:

@@ -153,7 +153,8 @@ def finding_of(memory: Estimate, fixes: tuple[TestedFix, ...], library: Library,
     # Weights that load leave the failure to the step, however large their share.
     uses = {use: size for use, size in memory.uses.items() if use != "weights" or size > capacity}
     largest = "weights" if "weights" in uses else max(uses, key=uses.__getitem__)
-    summary = f"the run needs {format_size(memory.peak)} on a GPU of {format_size(capacity)}"
+    phase = "evaluation" if memory.evaluation > memory.training else "the run"
+    summary = f"{phase} needs {format_size(memory.peak)} on a GPU of {format_size(capacity)}"
     summary += ", which leaves too little margin" if memory.verdict == "marginal" else ""
     confidence: Confidence = "high" if is_sure and memory.verdict == "exceeds" else "medium"
     return Finding(_class_for(largest, library), "latent", confidence, summary, fixes=passed)

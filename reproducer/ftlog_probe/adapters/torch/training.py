@@ -104,6 +104,11 @@ def _measure_a_loop(torch: Any) -> None:
     )
     register_optimizer_step_post_hook(measurement.note_step)
 
+    @wrap(torch.distributed, "init_process_group")
+    def _(original: Any, *args: Any, **kwargs: Any) -> Any:
+        config.final()  # the miniature may need the same port until it ends
+        return original(*args, **kwargs)
+
     @wrap(torch.autograd, "backward")
     def _(original: Any, *args: Any, **kwargs: Any) -> Any:
         if torch._C._current_graph_task_id() < 0:  # and not a reentrant checkpoint's

@@ -46,7 +46,7 @@ def _load_shapes(module: Any) -> None:
     base = module.PreTrainedModel
 
     def fuse_kernels(model: Any) -> None:
-        if (options := probe_config.final().liger) is not None:
+        if (options := probe_config.get().liger) is not None:
             liger.install(inside(model), options)
 
     measurement.preparations.append(fuse_kernels)
@@ -243,7 +243,7 @@ def _measure_the_trainer(module: Any) -> None:
 
     @wrap(module.Trainer, "train")
     def _(original: Any, trainer: Any, /, *_: Any, **__: Any) -> Any:
-        arguments, wanted = trainer.args, probe_config.final()
+        arguments, wanted = trainer.args, probe_config.get()
         arguments.max_steps, arguments.resume_from_checkpoint, arguments.eval_on_start = STEPS, None, False
         if not run.keeps_order:
             arguments.gradient_accumulation_steps = min(arguments.gradient_accumulation_steps, MOST_ACCUMULATION)

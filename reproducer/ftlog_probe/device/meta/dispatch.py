@@ -11,6 +11,7 @@ from ftlog_probe.device.meta.values import KnownValues, is_worth_keeping
 
 # Takes the ledger, then the operation's own arguments.
 Kernel = Callable[..., Any]
+_empty_strided = torch._C._VariableFunctions.empty_strided  # past the probe's own wrapper
 _SHAPED_BY_VALUES = ("nonzero", "masked_select", "_unique2", "unique_consecutive", "bincount", "repeat_interleave")
 
 
@@ -30,10 +31,10 @@ class Dispatch(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if operation.is_view:
+            return operation(*args, **kwargs)
         inputs = [*tensors_in(args), *tensors_in(kwargs.values())]
         if not any(tensor.is_meta for tensor in inputs) and str(kwargs.get("device")) != "meta":
-            return operation(*args, **kwargs)
-        if operation.is_view:
             return operation(*args, **kwargs)
         if operation is torch.ops.aten.index.Tensor and any(each.dtype == torch.bool for each in tensors_in(args[1])):
             return self.__torch_dispatch__(operation, types, (args[0], self._as_positions(args[1])))
@@ -70,7 +71,7 @@ class Dispatch(TorchDispatchMode):  # type: ignore[misc]
         """Most meta kernels are slow Python, and every layer repeats the one before."""
         key = (operation, _signature(args), _signature(list(kwargs.items())))
         if (layouts := self._layouts.get(key)) is not None:
-            made = [torch.empty_strided(shape, stride, dtype=dtype, device="meta") for shape, stride, dtype in layouts]
+            made = [_empty_strided(shape, stride, dtype=dtype, device="meta") for shape, stride, dtype in layouts]
             return args[0] if not made else made[0] if len(made) == 1 else tuple(made)
         if operation is torch.ops.aten.masked_fill.Tensor:  # CUDA takes the number from the host, and meta does not
             args = (*args[:2], args[2].to("meta"))

@@ -43,9 +43,9 @@ def batches(original: Any, loader: Any) -> Iterator[Any]:
     vars(loader).update(num_workers=0, pin_memory=False, persistent_workers=False)
     if loader not in _known:
         _known[loader] = _choose(original, loader)
-    known, most = _known[loader], config.final().eval_batches
     if not progress.is_in_trainers_evaluation:
-        return _feed(known)
+        return _feed(_known[loader])
+    known, most = _known[loader], config.final().eval_batches
     evaluated.append(known.count)
     return map(copy.copy, repeat(known.largest, min(known.count or most, most)))
 
@@ -94,18 +94,23 @@ def _note_training(known: _Batches) -> None:
 
 
 def _choose(original: Any, loader: Any) -> _Batches:
-    wanted = config.final()
+    name = name_of(loader.dataset)
+    # Two sets may have one name, so only the first loader goes by what the miniature has seen so far.
+    wanted = config.final(lambda so_far: bool(so_far.batched) and not _known)
     may_train = sys.modules["torch"].is_grad_enabled() and not (progress.steps or progress.is_in_trainers_evaluation)
     size = wanted.batch if may_train else None
     if size and loader.batch_sampler is None:
         journal.give_up("The loader does not make its own batches.")
-    known = _as_the_miniature_saw(loader, size) or _swept(original, loader, size)
+    known = _as_the_miniature_saw(
+        loader, size, [events.Batched(**each) for each in wanted.batched if each["dataset"] == name]
+    )
+    known = known or _swept(original, loader, size)
     if wanted.length:
         known.largest = known.usual = _stretched(known.largest, wanted.length)
     return known
 
 
-def _as_the_miniature_saw(loader: Any, size: int | None) -> _Batches | None:
+def _as_the_miniature_saw(loader: Any, size: int | None, all_seen: list[events.Batched]) -> _Batches | None:
     """None unless its rows give the same batch here. They may be in another order, or a patch may have changed them."""
 
     def rows_at(indices: list[int]) -> list[Any]:
@@ -115,8 +120,7 @@ def _as_the_miniature_saw(loader: Any, size: int | None) -> _Batches | None:
     def batch_of(indices: list[int], rows: int | None) -> Any:
         return _regrouped(rows_at(indices), collate, rows) if rows else collate(rows_at(indices))
 
-    collate, own, name = loader.collate_fn, batch_size(loader), name_of(loader.dataset)
-    all_seen = (events.Batched(**each) for each in config.final().batched if each["dataset"] == name)
+    collate, own = loader.collate_fn, batch_size(loader)
     alike = [each for each in all_seen if each.largest and loader.batch_sampler is not None]
     same = [each for each in alike if elements(batch_of(each.largest, None)) == each.elements]
     if not same or (not own and len(same) < len(alike)):
@@ -130,7 +134,7 @@ def _as_the_miniature_saw(loader: Any, size: int | None) -> _Batches | None:
 
 
 def _swept(original: Any, loader: Any, size: int | None) -> _Batches:
-    limit, collate, spread = config.final().sweep_seconds, loader.collate_fn, Spread()
+    limit, collate, spread = config.get().sweep_seconds, loader.collate_fn, Spread()
     start, best, most, is_whole = time.monotonic(), (None, None), -1, True
     # A stream may have no end, and the miniature has seen how far the job takes it.
     seen_before = (

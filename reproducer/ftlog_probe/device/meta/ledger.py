@@ -46,6 +46,9 @@ class Ledger:
             )
             weakref.finalize(storage, self._free, storage._cdata)
 
+    def has(self, tensor: Any) -> bool:
+        return tensor.untyped_storage()._cdata in self._blocks
+
     def keep(self, size: int, use: str, power: int = 0) -> int:
         """An allocation with no tensor. Returns its number in the trace."""
         self.reserve(size, use)
@@ -96,8 +99,10 @@ class Ledger:
         """Changes the count alone, and leaves no trace."""
         self.live += size
         self.by_use[use] += size
+        if size < 0:
+            return
         self.most[use] = max(self.most[use], self.by_use[use])
-        self.needed = max(self.needed, self.live - self.by_use[IN_TRANSIT])
+        self.needed = max(self.needed, self.live - self.by_use.get(IN_TRANSIT, 0))
         self.crest = max(self.crest, self.live)
         if self.live > self.peak:
             self.peak, self.at_peak = self.live, dict(self.by_use)

@@ -43,7 +43,7 @@ class Progress:
     is_in_trainers_evaluation: bool = False
     is_loaded_whole: bool = False  # not under zero.Init
     visits: Counter[str] = field(default_factory=Counter)
-    passed: set[str] = field(default_factory=set)
+    left: set[str] = field(default_factory=set)  # the sites whose loop has been seen to go on or to end
 
     @property
     def is_settled(self) -> bool:
@@ -53,16 +53,18 @@ class Progress:
     @property
     def due(self) -> list[int]:
         """For each site that is still to be passed, the backward passes that the miniature took to reach it."""
-        return [backwards for site, (_, backwards) in config.final().sites.items() if site not in self.passed]
+        passed = self.passed
+        return [backwards for site, (_, backwards) in config.final().sites.items() if site not in passed]
 
-    def visit(self, site: str) -> None:
-        self.visits[site] += 1
-        repeats, _ = config.final().sites.get(site, (False, 0))
-        if not repeats or self.visits[site] >= _VISITS_OF_A_LOOP:
-            self.passed.add(site)
+    @property
+    def passed(self) -> set[str]:
+        repeating = {site for site, (repeats, _) in config.final().sites.items() if repeats}
+        return self.left | {
+            site for site, count in self.visits.items() if site not in repeating or count >= _VISITS_OF_A_LOOP
+        }
 
     def pass_visited(self) -> None:
-        self.passed.update(self.visits)
+        self.left.update(self.visits)
 
 
 result, progress = events.Measured(), Progress()
@@ -83,7 +85,7 @@ def simulator() -> "Simulator":
 def phases() -> "Phases":
     from ftlog_probe.device.meta.phases import Phases
 
-    found = Phases(simulator().ledger, config.final().logged_request)
+    found = Phases(simulator().ledger, config.get().logged_request)
     result.nearest = found.nearest
     return found
 
@@ -102,17 +104,20 @@ def begin(model: Any, trains: bool) -> None:
     """Books what is on the GPU by now, and counts from here on. A model may be evaluated before another trains."""
     import torch
 
-    gpu, wanted, is_first = simulator(), config.final(), not is_counting()
+    gpu, wanted, is_first = simulator(), config.get(), not is_counting()
     _prepare(model) if trains else gpu.hold(model)  # first and in its own order, since the segments depend on that
-    held, own = gpu.ledger.live, set(model.modules())
-    gc.collect()
-    found = [each for each in gc.get_objects() if issubclass(type(each), torch.nn.Module | torch.Tensor)]
-    for other in (each for each in found if isinstance(each, torch.nn.Module) and each not in own):
-        gpu.hold(other)  # a reference model or a teacher
-    if trains and wanted.layout and gpu.ledger.live > held:
-        journal.give_up("A second model beside a sharded one is not modelled.")
-    for tensor in (each for each in found if type(each) is torch.Tensor and each.is_meta and not wanted.layout):
-        gpu.ledger.add(tensor, "load", "activations")  # rows that were moved there, or a loop's own state
+    held = gpu.ledger.live
+    if _others_on_gpu(model):
+        gc.collect()  # which takes long
+        modules, tensors = (
+            [each for each in _others_on_gpu(model) if torch.is_tensor(each) is kind] for kind in (False, True)
+        )
+        for other in modules:
+            gpu.hold(other)  # a reference model or a teacher
+        if trains and wanted.layout and gpu.ledger.live > held:
+            journal.give_up("A second model beside a sharded one is not modelled.")
+        for tensor in () if wanted.layout else tensors:
+            gpu.ledger.add(tensor, "load", "activations")  # rows that were moved there, or a loop's own state
     phases().follow(model)
     if is_first:
         gpu.ledger.restart_peak()
@@ -123,8 +128,22 @@ def begin(model: Any, trains: bool) -> None:
         gpu.ledger.touch(max(whole - gpu.ledger.live, 0), "weights")  # DeepSpeed moves it there, and then shards it
 
 
+def _others_on_gpu(model: Any) -> list[Any]:
+    """The modules and plain tensors there that are not booked yet."""
+    import torch
+
+    kinds, own, ledger = (torch.nn.Module, torch.Tensor), set(model.modules()), simulator().ledger
+
+    def is_new(found: Any) -> bool:
+        if isinstance(found, torch.Tensor):
+            return type(found) is torch.Tensor and found.is_meta and not ledger.has(found)
+        return found not in own and any(each.is_meta and not ledger.has(each) for each in found.parameters(False))
+
+    return [each for each in gc.get_objects() if issubclass(type(each), kinds) and is_new(each)]
+
+
 def _prepare(model: Any) -> None:
-    gpu, wanted = simulator(), config.final()
+    gpu, wanted = simulator(), config.get()
     if wanted.layout and progress.has_trained_model:
         journal.give_up("A second sharded training is not modelled.")
     progress.has_trained_model = True

@@ -60,12 +60,12 @@ def call(original: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
         outputs = _outputs(lines, module, (args, kwargs), lambda: original(module, *args, **kwargs))
     else:
         outputs = original(module, *args, **kwargs)
-    progress.visit(site)
+    progress.visits[site] += 1
     return outputs
 
 
 def _enter(module: Any, inputs: Any) -> None:
-    has_trainer = run.has_trainer or config.final().has_trainer
+    has_trainer = run.has_trainer or config.get().has_trainer
     trains = torch.is_grad_enabled() and not (has_trainer or progress.has_trained_model)
     if trains or not measurement.is_counting():
         measurement.begin(module, trains)
@@ -81,7 +81,7 @@ def _outputs(lines: str, module: Any, inputs: Any, compute: Callable[[], Any]) -
     given = tree_leaves(inputs)
     _Known.passes_caches |= any(map(_is_cache, given))
     is_chained = any(torch.is_tensor(each) and each.requires_grad for each in given)
-    if is_chained or _Known.passes_caches or config.final().layout:
+    if is_chained or _Known.passes_caches or config.get().layout:
         return compute()
     key = lines, id(module), module.training, torch.is_grad_enabled(), *map(_signature, given)
     is_new = key not in _Known.calls
