@@ -1,5 +1,6 @@
 """How the size of a loader's batches changes. The run at full size takes it from here, and need not sweep again."""
 
+from collections.abc import Mapping
 from itertools import accumulate
 from typing import Any
 
@@ -10,7 +11,19 @@ _KEPT = 12  # of the batches that are larger than all before them, and as many o
 
 
 def elements(batch: Any) -> int:
-    return sum(tensor.numel() for _, tensor in columns_of(batch))
+    return sum(tensor.numel() for _, tensor in columns_of(batch)) + characters(batch)
+
+
+def characters(value: Any) -> int:
+    """Of texts that the loop itself tokenizes, and pads to the longest."""
+    if isinstance(value, str):
+        return len(value)
+    if isinstance(value, Mapping):
+        return sum(map(characters, value.values()))
+    if not isinstance(value, list | tuple) or not value or isinstance(value[0], int | float):
+        return 0
+    sizes = [*map(characters, value)]
+    return len(sizes) * max(sizes) if isinstance(value[0], str | Mapping) else sum(sizes)
 
 
 def name_of(dataset: Any) -> str:

@@ -17,7 +17,7 @@ from ftlog_probe.core.columns import columns_of
 from ftlog_probe.device import placement
 from ftlog_probe.observe import model
 from ftlog_probe.observe.raised import emit_values
-from ftlog_probe.observe.spread import Spread
+from ftlog_probe.observe.spread import Spread, characters
 from ftlog_probe.observe.state import mark, run, stage
 from ftlog_probe.observe.tally import IGNORED, Tally
 
@@ -133,7 +133,7 @@ class Sweep:
             self.smallest, self._least = copy_of(batch), elements
         self.count += 1
         self._rows += size
-        self._spread.add(elements, indices)
+        self._spread.add(elements + characters(batch), indices)
         if self.tally:
             self.tally.add(batch)
 

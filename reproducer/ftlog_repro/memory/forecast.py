@@ -96,7 +96,7 @@ def _notes(found: Estimate, settings: Settings) -> Iterator[str]:
     if series(own) != series(installed):
         yield (
             f"The figure is for the model's code in the installed transformers {installed}. "
-            f"Of {own}, only the defaults, the loss and the choice of attention are followed."
+            f"Of {own}, only the defaults, the loss, the choice of attention and a few caches are followed."
         )
 
 

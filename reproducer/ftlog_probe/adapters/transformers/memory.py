@@ -19,6 +19,7 @@ from ftlog_probe.observe.state import MOST_ACCUMULATION, STEPS, run
 from ftlog_probe.shrink.checkpoints import dtype_of
 
 _MASKLESS = "maskless"
+_A_ROUND_STEP = 252_000_000  # a multiple of every usual interval
 
 
 class _Loaded:
@@ -226,6 +227,8 @@ def _measure_the_trainer(module: Any) -> None:
             if probe_config.final().eval_batches and trainer.eval_dataset is not None:
                 evaluation.measure(trainer, trainer.evaluate)
             measurement.finish_if_done()
+            state.global_step = _A_ROUND_STEP
+            handler.on_step_end(args, state, control)
             handler.on_epoch_end(args, state, control)
             handler.on_train_end(args, state, control)
             raise _Settled

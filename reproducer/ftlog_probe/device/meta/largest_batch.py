@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import dataclass
-from itertools import count, cycle, islice, repeat
+from itertools import cycle, islice, repeat
 from typing import Any
 
 from ftlog_probe.core import config, events, journal
@@ -20,7 +20,7 @@ from ftlog_probe.observe.state import STEPS
 from ftlog_probe.observe.sweep import length_of
 from ftlog_probe.shrink.epochs import batch_size
 
-_MOST_BATCHES = 4000
+_MOST_BATCHES, _FEW_STEPS = 4000, 256
 # After this many, an evaluation that collects next to nothing is ended.
 _ENOUGH_BATCHES, _NEXT_TO_NOTHING = 64, 0.002
 evaluated: list[int | None] = []  # how many batches each loader of a Trainer's evaluation really has
@@ -52,39 +52,45 @@ def batches(original: Any, loader: Any) -> Iterator[Any]:
 
 def _feed(known: _Batches) -> Iterator[Any]:
     measurement.end_stretch()
-    backwards, calls, steps, held = progress.backwards, progress.calls, progress.steps, 0
-    for index in count() if known.count is None else range(known.count):
-        trains, evaluates = progress.backwards > backwards, progress.calls > calls + 1
-        if trains:
+    backwards, calls, steps, held = progress.backwards, progress.calls, progress.steps, list[int]()
+    total = 2 * _MOST_BATCHES if known.count is None else known.count
+    for index in range(min(total, _MOST_BATCHES + 1)):
+        trains = progress.backwards > backwards
+        evaluates = not trains and progress.calls > calls + 1
+        if trains or not progress.backwards:  # or until another loader comes
             _note_training(known)
-            if progress.is_settled and progress.steps > steps and _is_past_the_sites():
-                break
-        elif evaluates and measurement.is_counting():
-            ledger = measurement.simulator().ledger
-            held = ledger.live if index <= _ENOUGH_BATCHES // 2 else held
-            if index in (_ENOUGH_BATCHES, _MOST_BATCHES):
-                to_come = (
-                    (ledger.live - held) * ((known.count or _MOST_BATCHES) - index) // (index - _ENOUGH_BATCHES // 2)
-                )
-                if (ledger.live == held or known.count) and to_come <= _NEXT_TO_NOTHING * ledger.peak:
-                    break
-                if index == _MOST_BATCHES:
-                    ledger.touch(max(to_come, 0), "collected predictions")
-                    result.is_evaluation_known = False
-        if index == _MOST_BATCHES:
+        if trains and progress.steps > steps and _has_trained_enough(total - index):
             break
-        if not progress.backwards:
-            _note_training(known)  # until another loader comes
-        is_usual = evaluates and not trains and index > STEPS and index + 1 != known.count
+        if evaluates:
+            held.append(measurement.simulator().ledger.live)
+            if _has_evaluated_enough(held, total - index, index == _MOST_BATCHES):
+                break
+        is_usual = evaluates and index > STEPS and index + 1 != total
         yield copy.copy(known.usual if is_usual else known.largest)
     progress.pass_visited()
     if not progress.is_in_trainer:
         measurement.end_stretch()
 
 
-def _is_past_the_sites() -> bool:
-    """Those that the miniature reached later than this may lie within the epoch."""
-    return not progress.is_in_trainer and progress.backwards > max(progress.due, default=0)
+def _has_trained_enough(left: int) -> bool:
+    """A site that the miniature reached later than this may lie within the epoch. A script may count on a whole one."""
+    is_long = progress.backwards + left > _FEW_STEPS
+    is_own = progress.is_settled and not progress.is_in_trainer
+    return is_own and is_long and progress.backwards > max(progress.due, default=0)
+
+
+def _has_evaluated_enough(held: list[int], left: int, is_last: bool) -> bool:
+    """`held` is the memory in use before each batch so far."""
+    if len(held) < _ENOUGH_BATCHES:
+        return False
+    ledger, span = measurement.simulator().ledger, _ENOUGH_BATCHES // 2
+    to_come = (held[-1] - held[-1 - span]) * left // span
+    if to_come <= _NEXT_TO_NOTHING * ledger.peak:
+        return True
+    if is_last:
+        ledger.touch(to_come, "collected predictions")
+        result.is_evaluation_known = False
+    return is_last
 
 
 def _note_training(known: _Batches) -> None:
@@ -101,10 +107,8 @@ def _choose(original: Any, loader: Any) -> _Batches:
     size = wanted.batch if may_train else None
     if size and loader.batch_sampler is None:
         journal.give_up("The loader does not make its own batches.")
-    known = _as_the_miniature_saw(
-        loader, size, [events.Batched(**each) for each in wanted.batched if each["dataset"] == name]
-    )
-    known = known or _swept(original, loader, size)
+    all_seen = [events.Batched(**each) for each in wanted.batched if each["dataset"] == name]
+    known = _as_the_miniature_saw(loader, size, all_seen) or _swept(original, loader, size, all_seen)
     if wanted.length:
         known.largest = known.usual = _stretched(known.largest, wanted.length)
     return known
@@ -127,20 +131,17 @@ def _as_the_miniature_saw(loader: Any, size: int | None, all_seen: list[events.B
         return None
     seen = max(same, key=lambda each: each.elements / len(each.largest))
     result.is_swept &= seen.is_whole
-    full = min(own, len(loader.dataset)) if own else None
+    full = own if own in (None, seen.most_rows) else min(own, len(loader.dataset))
     is_other = full != seen.most_rows or (seen.is_shuffled and full != len(seen.largest))
     rows = size or (full if is_other else None)
     return _Batches(batch_of(seen.largest, rows), batch_of(seen.usual, rows), length_of(loader), seen.shares)
 
 
-def _swept(original: Any, loader: Any, size: int | None) -> _Batches:
+def _swept(original: Any, loader: Any, size: int | None, all_seen: list[events.Batched]) -> _Batches:
     limit, collate, spread = config.get().sweep_seconds, loader.collate_fn, Spread()
     start, best, most, is_whole = time.monotonic(), (None, None), -1, True
     # A stream may have no end, and the miniature has seen how far the job takes it.
-    seen_before = (
-        events.Batched(**each) for each in config.final().batched if each["dataset"] == name_of(loader.dataset)
-    )
-    used = max((each.count for each in seen_before if each.is_whole and length_of(loader) is None), default=None)
+    used = max((each.count for each in all_seen if each.is_whole and length_of(loader) is None), default=None)
     # A collator may take its rows apart.
     loader.collate_fn = lambda rows: (list(map(copy.copy, rows)) if size else None, collate(rows))
     try:
