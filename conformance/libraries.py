@@ -4,7 +4,15 @@ import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from peft import LoraConfig, PeftModel, get_peft_model
-from transformers import AutoModelForCausalLM, LlamaConfig, LlamaForCausalLM, Trainer, TrainingArguments
+from transformers import (
+    AutoModelForCausalLM,
+    ByT5Tokenizer,
+    LlamaConfig,
+    LlamaForCausalLM,
+    Trainer,
+    TrainingArguments,
+    pipeline,
+)
 
 from conformance.expected import MIXED, NOT_NUMPY, expect
 
@@ -96,6 +104,12 @@ def adapter_reloaded_and_merged():
     with_lora(loaded(device_map="cuda")).save_pretrained("adapter")
     merged = PeftModel.from_pretrained(loaded(device_map="cuda"), "adapter").merge_and_unload()
     return str(merged(ids().cuda()).logits.device)
+
+
+@expect("cuda:0")
+def pipeline_moves_the_model():
+    pipeline("feature-extraction", model := loaded(), tokenizer=ByT5Tokenizer(), device=0)
+    return str(model(ids().cuda()).logits.device)
 
 
 @expect(NOT_NUMPY)

@@ -251,8 +251,11 @@ def _quantize_on_cpu(module: Any) -> None:
         replace(quantizer, update_device_map=lambda _, device_map: device_map or dict(_ON_CPU))
 
 
-@adapter.patch("transformers.pipelines.base", Mode.MINIATURE, before="4.47")
+@adapter.patch("transformers.pipelines.base", Mode.MINIATURE)
 def _pipe_on_cpu(module: Any) -> None:
     @wrap(module.Pipeline, "__init__")
-    def _(original: Any, *args: Any, device: Any = None, **kwargs: Any) -> None:
-        original(*args, device=on_cpu(device), **kwargs)
+    def _(original: Any, pipeline: Any, *args: Any, device: Any = None, **kwargs: Any) -> None:
+        is_named = device is not None and str(device) not in ("-1", "cpu")
+        original(pipeline, *args, device=on_cpu(device) if is_named else device, **kwargs)
+        if str(device) not in ("-1", "cpu"):  # whether it takes a GPU by itself depends on the release
+            placement.put_weights(pipeline.model, None)
