@@ -1,15 +1,19 @@
 """Carries each tensor's place through torch's operators, copies, files and processes, and refuses as CUDA does there."""
 
+import functools
 import os
+from collections import Counter
+from contextlib import nullcontext
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 from ftlog_probe.adapters.torch import adapter
-from ftlog_probe.core.calls import replace, wrap
+from ftlog_probe.core.calls import pass_on, replace, wrap
 from ftlog_probe.core.columns import columns_of
 from ftlog_probe.core.config import Mode
 from ftlog_probe.device import placement
 from ftlog_probe.device.placement import HOST, Place, Tracking, place_of, put
+from ftlog_probe.observe.state import STEPS
 
 _UNKNOWN = "cpu:unknown"  # as a file has it
 
@@ -27,6 +31,19 @@ def _follow_operators(torch: Any) -> None:
     def _(original: Any, *args: Any, **kwargs: Any) -> Any:
         with placement.untracked():  # it only mirrors the forward pass
             return original(*args, **kwargs)
+
+    steps: Counter[int] = Counter()
+
+    @wrap(torch.optim.Optimizer, "profile_hook_step")
+    def _(original: Any, function: Any) -> Any:
+        @functools.wraps(function)
+        def step(optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+            steps[id(optimizer)] += 1
+            is_routine = steps[id(optimizer)] > STEPS and not any(map(callable, (*args, *kwargs.values())))
+            with placement.untracked() if is_routine else nullcontext():
+                return pass_on(function, optimizer, *args, **kwargs)
+
+        return original(step)
 
     held = torch.Tensor.grad
 
