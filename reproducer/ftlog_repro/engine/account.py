@@ -105,6 +105,8 @@ def stages_of(journal: ProbeFolder, has_failed: bool) -> dict[str, str]:
         # Between two stages, a crash belongs to the one that was next.
         if failed := inner or next((name for name in STAGES[:3] if stages[name] != "passed"), None):
             stages[failed] = "failed"
+    elif any("train" in names for names in running.values()) and journal.of(events.Exited):
+        stages["train"] = "passed"  # a loop that moves its weights with no optimizer
     return stages
 
 

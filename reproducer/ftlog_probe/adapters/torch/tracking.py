@@ -51,7 +51,9 @@ def _follow_operators(torch: Any) -> None:
         found = held.__get__(self)
         return put(found, place_of(self)) if found is not None and place_of(found) is None else found
 
-    replace(torch.Tensor, grad=property(gradient, held.__set__, held.__delete__))
+    # An older dynamo reads these two.
+    kind = type("property", (property,), {"__objclass__": held.__objclass__, "__name__": "grad"})
+    replace(torch.Tensor, grad=kind(gradient, held.__set__, held.__delete__))
 
 
 def _rebuilt(place: Place, rebuild: Any, arguments: Any) -> Any:

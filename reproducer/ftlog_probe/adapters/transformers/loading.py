@@ -83,9 +83,9 @@ def _load_miniatures(module: Any) -> None:
         if name is None or checkpoints.is_own(os.path.join(name, options.get("subfolder") or "")):
             folder = name
         else:
-            with placement.untracked():
+            with placement.untracked(is_on_host=True):
                 folder = _miniature(model_class, name, options)
-        with placement.untracked():
+        with placement.untracked(is_on_host=True):
             result = original(model_class, folder, *args, **options)
         model = result[0] if isinstance(result, tuple) else result
         if folder != name:
