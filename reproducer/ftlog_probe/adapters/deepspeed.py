@@ -10,6 +10,7 @@ from ftlog_probe.core.calls import answer, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
 from ftlog_probe.device import gpus, placement, sharding
 from ftlog_probe.device.ranks import ranks_asked
+from ftlog_probe.device.sharding import DEEPSPEED_SINCE
 from ftlog_probe.observe.state import MOST_ACCUMULATION, run
 
 adapter = Adapter("deepspeed", oldest="0.14", newest="0.20")
@@ -17,7 +18,7 @@ _OPTIMIZERS = ("adam", "lion", "lamb", "adagrad")
 _BUCKETS = ("reduce_bucket_size", "allgather_bucket_size", "prefetch_bucket_size")
 _BUCKET = 1 << 20  # elements; the usual ones would take gigabytes of RAM
 
-if not config.IS_REAL:
+if not (config.IS_REAL or sharding.obstacle_to_deepspeed()):
     os.environ["DS_ACCELERATOR"] = "cpu"
 
 
@@ -26,12 +27,12 @@ class _IdleKernels:
         return answer(0)
 
 
-@adapter.patch("deepspeed.accelerator.cpu_accelerator", PRETEND)
+@adapter.patch("deepspeed.accelerator.cpu_accelerator", PRETEND, since=DEEPSPEED_SINCE)
 def _answer_for_the_gpu(module: Any) -> None:
     replace(module.CPU_Accelerator, is_fp16_supported=answer(True), device_count=lambda _: gpus.gpu_count())
 
 
-@adapter.patch("deepspeed", Mode.MINIATURE)
+@adapter.patch("deepspeed", Mode.MINIATURE, since=DEEPSPEED_SINCE)
 def _compile_nothing(module: Any) -> None:
     def load(builder: Any, *_: Any, **__: Any) -> Any:
         if not builder.name.endswith(_OPTIMIZERS):
@@ -43,7 +44,7 @@ def _compile_nothing(module: Any) -> None:
     replace(sys.modules["deepspeed.comm.torch"], build_shm_op=answer(None))
 
 
-@adapter.patch("deepspeed.runtime.config", Mode.MINIATURE)
+@adapter.patch("deepspeed.runtime.config", Mode.MINIATURE, since=DEEPSPEED_SINCE)
 def _fit_the_config(module: Any) -> None:
     @wrap(module.DeepSpeedConfig, "_configure_train_batch_size")
     def _(original: Any, self: Any) -> None:
@@ -64,7 +65,7 @@ def _fit_the_config(module: Any) -> None:
                 offload.device = "cpu"
 
 
-@adapter.patch("deepspeed.runtime.engine", Mode.MINIATURE)
+@adapter.patch("deepspeed.runtime.engine", Mode.MINIATURE, since=DEEPSPEED_SINCE)
 def _follow_the_engine(module: Any) -> None:
     @wrap(module.DeepSpeedEngine, "__init__")
     def _(original: Any, engine: Any, args: Any, model: Any, *rest: Any, **options: Any) -> None:
@@ -75,7 +76,7 @@ def _follow_the_engine(module: Any) -> None:
         engine.device = placement.device_for("torch", placement.used(gpus.current()))
 
 
-@adapter.patch("deepspeed.runtime.zero.partition_parameters", Mode.MINIATURE)
+@adapter.patch("deepspeed.runtime.zero.partition_parameters", Mode.MINIATURE, since=DEEPSPEED_SINCE)
 def _follow_sharded_loading(module: Any) -> None:
     @wrap(module.Init, "_post_init_method")
     def _(original: Any, self: Any, part: Any) -> None:
@@ -84,9 +85,17 @@ def _follow_sharded_loading(module: Any) -> None:
         original(self, part)
 
 
-@adapter.patch("deepspeed.runtime.fp16.loss_scaler", Mode.MINIATURE)
+@adapter.patch("deepspeed.runtime.fp16.loss_scaler", Mode.MINIATURE, since=DEEPSPEED_SINCE)
 def _start_unscaled(module: Any) -> None:
     @wrap(module.DynamicLossScaler, "__init__")
     def _(original: Any, self: Any, *args: Any, **kwargs: Any) -> None:
         original(self, *args, **kwargs)
         self.cur_scale = 1.0  # the usual one overflows at first, and a rehearsal has no steps to spare
+
+
+@adapter.patch("deepspeed", PRETEND, before=DEEPSPEED_SINCE)
+def _refuse_to_start(module: Any) -> None:
+    def start(*_: Any, **__: Any) -> None:
+        journal.give_up(f"The job calls DeepSpeed itself{sharding.obstacle_to_deepspeed()}.")
+
+    replace(module, initialize=start, init_distributed=start)

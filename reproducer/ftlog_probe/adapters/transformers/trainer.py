@@ -151,6 +151,10 @@ def _end_early(module: Any) -> None:
         arguments, accumulation = trainer.args, trainer.args.gradient_accumulation_steps
         if not run.keeps_order and not config.get().whole_loops:
             arguments.gradient_accumulation_steps = min(accumulation, MOST_ACCUMULATION)
+        accelerator = trainer.accelerator
+        is_counted_twice = accelerator.gradient_accumulation_steps == accumulation  # as in older releases
+        if is_counted_twice:
+            accelerator.gradient_accumulation_steps = arguments.gradient_accumulation_steps
         is_followed = _has_own_code(trainer)
         stops.append(Stop(accumulation, is_followed))
         trainer.add_callback(stops[-1])
@@ -160,6 +164,8 @@ def _end_early(module: Any) -> None:
                 return original(trainer, *args, **kwargs)
         finally:
             run.is_training, arguments.gradient_accumulation_steps = None, accumulation
+            if is_counted_twice:
+                accelerator.gradient_accumulation_steps = accumulation
             trainer.remove_callback(stops.pop())
             replay.stop()
 
