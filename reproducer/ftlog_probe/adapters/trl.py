@@ -12,6 +12,7 @@ from ftlog_probe.core import journal
 from ftlog_probe.core.adapter import Adapter
 from ftlog_probe.core.calls import answer, pass_on, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
+from ftlog_probe.device import sharding
 from ftlog_probe.device.ranks import ranks_asked
 from ftlog_probe.observe.state import run
 from ftlog_probe.shrink.losses import few_tokens
@@ -55,7 +56,7 @@ def _shorten_the_fused_loss(module: Any) -> None:
 
     def apply(hidden: Any, weight: Any, bias: Any, targets: Any, *options: Any) -> Any:
         names_more_ids = any(isinstance(option, torch.Tensor) for option in options)
-        few = None if names_more_ids else few_tokens(targets, len(weight))
+        few = None if names_more_ids or sharding.running else few_tokens(targets, len(weight))
         if few is None:
             return original(hidden, weight, bias, targets, *options)
         ids, targets = few
