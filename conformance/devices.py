@@ -132,6 +132,12 @@ def copies_and_files():
     return where(*copies, reloaded(x.cpu(), map_location="cuda"))
 
 
+@expect("cuda:0 cuda:0 cuda:0 cuda:0")
+def casts_stay_on_the_gpu():
+    x = gpu(2)
+    return where(x.to(float), x.half(), x.type(torch.long), x.type(torch.cuda.LongTensor))
+
+
 @expect("cuda:0 cuda:0 cpu")
 def default_device():
     with torch.device("cuda"):
@@ -202,6 +208,11 @@ def lengths_on_the_host():
 @expect("RuntimeError: 'lengths' argument should be a 1D CPU int64 tensor")
 def lengths_on_the_gpu():
     nn.utils.rnn.pack_padded_sequence(gpu(3, 2, 4), torch.tensor([3, 2]).cuda())
+
+
+@expect("cuda:0")
+def lazy_layer_moved_before_its_first_call():
+    return where(nn.LazyLinear(2).cuda()(gpu(1, 3)))
 
 
 @expect("cuda:0")

@@ -86,6 +86,18 @@ def asking_about_autocast():
         return before, torch.is_autocast_enabled(), torch.get_autocast_gpu_dtype()
 
 
+@expect("float32")
+def function_that_casts_its_inputs():
+    class Product(torch.autograd.Function):
+        @staticmethod
+        @torch.cuda.amp.custom_fwd(cast_inputs=torch.float32)
+        def forward(context, x):
+            return x @ torch.ones(4, device="cuda")
+
+    with torch.autocast("cuda"):
+        return dtypes(Product.apply(half()))
+
+
 @expect("float16")
 def recurrent_layer_under_autocast():
     with torch.autocast("cuda"):

@@ -9,7 +9,7 @@ import torch
 
 from ftlog_probe.core.calls import fail_as_on_a_gpu, pass_on, replace, wrap
 from ftlog_probe.device import tables
-from ftlog_probe.device.placement import HOST, Tracking, place_of
+from ftlog_probe.device.placement import HOST, Tracking, is_gpu, place_of
 
 KEY = torch._C.DispatchKey.AutocastCPU
 _IS_RENAMED = hasattr(torch, "get_autocast_dtype")  # in torch 2.4
@@ -98,7 +98,7 @@ def _kernel(name: str, policy: str) -> Callable[..., Any]:
             elif policy == "widest":
                 widest = reduce(torch.promote_types, [each.dtype for each in args if is_eligible(each)], dtype())
                 args, kwargs = _cast((args, kwargs), widest)
-            elif policy == "banned" and is_eligible(args[0]) and not _Host.is_cast:
+            elif policy == "banned" and (is_gpu(place_of(args[0])) or (is_eligible(args[0]) and not _Host.is_cast)):
                 fail_as_on_a_gpu(_BANNED)
             elif policy == "float32 result" and is_eligible(args[0]) and len(args) <= names.index("dtype"):
                 kwargs["dtype"] = kwargs.get("dtype") or torch.float32
@@ -135,7 +135,10 @@ def answer_for_the_gpu() -> None:
             (torch.amp, "is_autocast_available"),
         ):
             wrap(owner, name)(lambda original, device_type="cuda": original(as_cpu(device_type)))
+        # For custom_fwd, which casts only what is on the GPU.
+        wrap(torch.amp.autocast_mode, "_cast")(lambda _, values, device_type, wanted: _cast(values, wanted))
     else:
         replace(torch, is_autocast_enabled=is_on)
+        replace(torch.cuda.amp.autocast_mode, _cast=_cast)
     replace(torch, get_autocast_gpu_dtype=lambda: dtype() if is_on() else torch.float16)
     torch.jit._builtins._register_builtin(torch.is_autocast_enabled, "aten::is_autocast_enabled")

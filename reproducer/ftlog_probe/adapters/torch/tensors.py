@@ -38,6 +38,10 @@ def sent(spelling: Any) -> tuple[Any, Place]:
     return placement.device_for("torch", place), place
 
 
+def _is_a_device(value: Any) -> bool:
+    return isinstance(value, str) or type(value) in (int, sys.modules["torch"]._C.device)
+
+
 def _arrived(moved: Any, tensor: Any, place: Place) -> Any:
     """A move to another place makes a copy, as it really does."""
     if not Tracking.mode or moved.is_meta:
@@ -63,12 +67,13 @@ def _factory(original: Any, follows_input: bool, follows_default: bool) -> Any:
         source = next((each for each in inputs if isinstance(each, torch.Tensor)), None)
         if kwargs.get("device") is not None:
             kwargs["device"], place = sent(kwargs["device"])
-        elif source is None or (follows_default and torch._C._len_torch_function_stack()):
+        elif source is None or (follows_default and is_gpu(placement.default_place())):
             place = placement.default_place()
         else:
             place = place_of(source)
         kwargs.pop("pin_memory", None)
-        if Tracking.mode and id(kwargs.get("generator")) in _generators:
+        # A library may hold the generator's device against the tensor's, and to it both are the CPU.
+        if Tracking.mode and id(kwargs.get("generator")) in _generators and viewer(sys._getframe(1)) != "library":
             from ftlog_probe.device.refusals import check_generator
 
             check_generator(_generators[id(kwargs["generator"])][1], place)
@@ -142,7 +147,7 @@ def _stay_on_cpu(torch: Any) -> None:
         target = args[0] if args else kwargs.get("device")
         if isinstance(target, tensor):
             place = place_of(target)
-        elif target is None or type(target) is torch.dtype:
+        elif not _is_a_device(target):
             return placement.keep_place(pass_on(original, self, *args, **kwargs), self)
         else:
             device, place = sent(target)
@@ -163,10 +168,10 @@ def _stay_on_cpu(torch: Any) -> None:
     @wrap(torch._C._nn, "_parse_to")
     def _(original: Any, *args: Any, **kwargs: Any) -> Any:
         target = args[0] if args else kwargs.get("device")
-        if target is None or type(target) is torch.dtype:
-            return original(*args, **kwargs)
         if isinstance(target, tensor):
             return target.device, *original(*args, **kwargs)[1:]
+        if not _is_a_device(target):
+            return original(*args, **kwargs)
         kwargs.pop("device", None)
         return sent(target)[0], *original("cpu", *args[1:], **kwargs)[1:]
 
@@ -186,6 +191,9 @@ def _stay_on_cpu(torch: Any) -> None:
         if type(dtype) is torch.dtype:
             return result
         return result.cuda() if _host_type(dtype) != dtype else _arrived(result, self, HOST if is_job else None)
+
+    # A lazy layer's weights know by their identity the methods that they may be given to.
+    torch.nn.parameter.UninitializedTensorMixin._allowed_methods.extend([to, cuda, tensor.cpu, tensor.untyped_storage])
 
 
 def _seen_place(tensor: Any) -> int:
