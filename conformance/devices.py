@@ -33,6 +33,26 @@ def batch_of_a_worker_left_on_the_host():
 
 
 @expect(MIXED)
+def padded_batch_left_on_the_host():
+    nn.Embedding(4, 2).cuda()(nn.utils.rnn.pad_sequence([torch.tensor([1, 2]), torch.tensor([1])]))
+
+
+@expect("RuntimeError: Input and hidden tensors are not at the same device")
+def hidden_state_left_on_the_host():
+    nn.LSTM(2, 2).cuda()(gpu(3, 1, 2), (torch.zeros(1, 1, 2), torch.zeros(1, 1, 2)))
+
+
+@expect(MIXED)
+def attention_mask_left_on_the_host():
+    functional.scaled_dot_product_attention(*[gpu(1, 1, 8, 8)] * 3, torch.ones(8, 8).bool())
+
+
+@expect("RuntimeError")
+def gpu_number_filled_into_the_host():
+    torch.ones(2).masked_fill(torch.ones(2) > 0, gpu(2).sum())
+
+
+@expect(MIXED)
 def model_left_on_the_host():
     nn.Linear(4, 2)(gpu(2, 4))
 
@@ -101,11 +121,11 @@ def host_numbers_and_indices():
     return where(x * torch.tensor(2.0), x[torch.tensor([1])], x[[0, 1]], torch.where(x > 0, x, 0.0))
 
 
-@expect("cpu cpu cpu")
+@expect("cpu cpu")
 def gpu_numbers_into_the_host():
     x, number = torch.ones(4), gpu(2).sum()
     x[0] = number
-    return where(x.copy_(gpu(4)), x.masked_fill(x > 0, number), torch.tensor([number, number]))
+    return where(x.copy_(gpu(4)), torch.tensor([number, number]))
 
 
 @expect("cuda:0 cuda:0 cuda:0 cuda:0 cuda:0 cpu")

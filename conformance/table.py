@@ -12,13 +12,18 @@ class Row(NamedTuple):
     pretended: str
 
 
+def _kind(outcome):
+    """A GPU that is full or broken fails every program, and must not seem to agree."""
+    return outcome.partition(": ")[0], "out of memory" in outcome, "CUDA error" in outcome
+
+
 def program_rows(real, pretended):
     for name, values in pretended.items():
         expected, own = values["expected"], values["outcome"]
         other = expected if real is None else real[name]["outcome"]
         if own == other or (real is None and own.startswith(expected)):
             verdict = "same"
-        elif real is not None and own.partition(": ")[0] == other.partition(": ")[0]:
+        elif real is not None and _kind(own) == _kind(other):
             verdict = "other words"  # both fail, with the same exception
         else:
             verdict = "DIFFERS"

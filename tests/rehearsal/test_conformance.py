@@ -25,12 +25,13 @@ def test_the_pretended_half_does_what_is_expected_of_a_gpu():
 def test_the_table_lists_where_a_real_gpu_differs(capsys):
     pairs = {
         "equal": ("float32", "float32"),
+        "full": ("RuntimeError: CUDA out of memory", "RuntimeError: no"),
         "value": ("float32", "float16"),
         "passes": ("RuntimeError: no", "None"),
         "words": ("RuntimeError: a | b", "RuntimeError: c"),
     }
     real, own = ({name: {"expected": "", "outcome": pair[side]} for name, pair in pairs.items()} for side in (0, 1))
-    assert show("programs", list(program_rows(real, own)), has_gpu=True) == 2
+    assert show("programs", list(program_rows(real, own)), has_gpu=True) == 3
     assert capsys.readouterr().out.splitlines()[-3:] == [
         "| value | DIFFERS | float32 | float16 |",
         "| passes | DIFFERS | RuntimeError: no | None |",

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import sys
 from collections import defaultdict
 from types import SimpleNamespace
 
@@ -14,6 +15,7 @@ from ftlog_probe.core import events
 from ftlog_probe.core.config import Config
 from ftlog_probe.observe.tally import rows_of
 from ftlog_probe.shrink.conditions import Condition, Counter
+from ftlog_repro.engine.controls import controls_for
 from ftlog_repro.engine.launch import Launched, Terms
 from ftlog_repro.engine.rehearsal import controlled
 
@@ -30,6 +32,8 @@ from ftlog_repro.engine.rehearsal import controlled
         ("left <= 0", 300),
         ("step % state.get('every', 80) == getattr(args, 'at', 79)", 79),
         ("args.tracker and step % 10 == 9", math.inf),
+        ("step % math.ceil(args.every / 3) == 66", 66),
+        ("step % intervals[which] == 39", 39),
         ("args.every == 1", math.inf),
         ("width > 4096", math.inf),
     ],
@@ -39,6 +43,7 @@ def test_the_step_at_which_a_test_flips_is_foreseen(test, due):
     for step in range(9):
         names = {"step": step, "left": 300 - step, "losses": [0] * step, "width": (40, 90, 60)[step % 3]}
         names |= {"args": SimpleNamespace(every=200, tracker=None), "state": {"updates": step // 4}}
+        names |= {"intervals": [5, 40], "which": 1}
         condition.visit(SimpleNamespace(f_globals={}, f_locals=names), step)
     assert condition.due(None) == due
 
@@ -93,3 +98,98 @@ def test_a_row_is_what_is_attended_to_or_learnt(pad, ids, labels, mask, kept):
     columns = {"input_ids": ids, "labels": labels, "attention_mask": mask}
     batch = {name: numpy.array([each]) for name, each in columns.items() if each}
     assert [row.ids for row in rows_of(batch, True, SimpleNamespace(pad=pad, start=1, ends={2}))] == [kept]
+
+
+LOOP = """
+        import time, torch
+        from torch.utils import data
+
+        model = torch.nn.Linear(2, 3)
+        optimizer, labels = torch.optim.SGD(model.parameters(), 0.1), torch.zeros(401).long()
+        rows = data.TensorDataset(torch.ones(401, 2), labels)
+
+        def train(x, y):
+            torch.nn.functional.cross_entropy(model(x), y).backward()
+            optimizer.step()
+"""
+
+
+def test_rows_are_swept_that_only_another_loader_or_epoch_takes(probed):
+    script = """
+        import pytest
+
+        labels[400] = 7
+        for x, y in data.DataLoader(rows, 4, sampler=data.SubsetRandomSampler(range(300))):
+            train(x, y)
+        weights = torch.ones(401).index_fill(0, torch.tensor(400), 1e-9)
+        others = data.TensorDataset(*rows.tensors)
+        for own, sampler in (rows, range(300, 401)), (others, data.WeightedRandomSampler(weights, 401)):
+            with pytest.raises(IndexError, match="Target 7"):
+                for x, y in data.DataLoader(own, 4, sampler=sampler):
+                    torch.nn.functional.cross_entropy(model(x), y)
+    """
+    run = probed(LOOP + script)
+    assert run.status == 0, run.errors
+
+
+def test_code_beyond_the_jobs_last_step_is_not_missed(probed):
+    script = """
+        step = 0
+        while step < 50:
+            for x, y in data.DataLoader(rows, 1):
+                train(x, y)
+                step += 1
+                if step % 300 == 0:
+                    raise ValueError
+                if step >= 50:
+                    break
+    """
+    assert probed(LOOP + script).result.status == "ok"
+
+
+def test_a_file_that_the_clock_would_have_saved_is_not_blamed(probed):
+    script = """
+        start = time.time()
+        for x, y in data.DataLoader(rows, 1):
+            train(x, y)
+            if time.time() - start > 600:
+                torch.save(model.state_dict(), "last.pt")
+        torch.load({!r})
+    """
+    for name, has_doubt in ("last.pt", True), ("other.pt", False):
+        run = probed(LOOP + script.format(name))
+        assert [bool(each.doubt) for each in controls_for(run.result.crash, run.journal, False, "")] == [has_doubt]
+
+
+def test_ranks_agree_on_a_loop_that_one_of_them_also_evaluates_with(probed):
+    script = """
+        torch.distributed.init_process_group("gloo")
+        steps = [0]
+
+        def run_epoch(rows, trains):
+            for x, y in data.DataLoader(rows, 4):
+                if trains:
+                    train(x, y), torch.distributed.all_reduce(torch.ones(1))
+                    steps[0] += 1
+                    step = steps[0]
+                    if not torch.distributed.get_rank() and step % 150 == 0:
+                        print("saved")
+
+        for _ in range(3):
+            run_epoch(rows, True)
+            if not torch.distributed.get_rank():
+                run_epoch(data.Subset(rows, range(40)), False)
+            torch.distributed.barrier()
+    """
+    torchrun = (
+        "timeout",
+        "100",
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--nproc_per_node",
+        "2",
+    )
+    run = probed(LOOP + script, torchrun)
+    assert run.status == 0 and "saved" in run.out, run.errors

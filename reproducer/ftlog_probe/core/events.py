@@ -9,7 +9,7 @@ Values = dict[str, Any]  # under the case file's keys
 Stage = Literal["load", "data", "train", "evaluate", "save"]
 # What a rehearsal can leave out. A "kernel" takes the memory that its stand-in does, and an "engine" does not.
 Feature = Literal[
-    "ranks", "sharding", "parallelism", "liger", "kernel", "engine", "weights", "generation", "service", "patch",
+    "ranks", "sharding", "parallelism", "liger", "kernel", "engine", "weights", "generation", "service", "steps", "patch",
     "compile",
 ]  # fmt: skip
 

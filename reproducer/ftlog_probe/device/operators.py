@@ -22,7 +22,7 @@ _UNCHECKED = (
     *("_fused_adam_", "_fused_adamw_", "_fused_sgd_", "_fused_adagrad_", "_amp_foreach_non_finite_check_and_unscale_"),
 )
 _INDEXING = ("index", "index_put", "index_put_", "_index_put_impl_", "_unsafe_index")  # take indices from the host
-_FILLING = ("fill", "masked_fill", "index_fill", "index_put", "_index_put_impl")  # take one number from anywhere
+_FILLING = ("fill", "index_fill", "index_put", "_index_put_impl")  # take one number from anywhere
 _NORMS = ("native_layer_norm", "native_group_norm")
 
 
@@ -79,8 +79,8 @@ class Operators(TorchDispatchMode):  # type: ignore[misc]
             return _for_each(operator, facts, args, kwargs)
         place = _common_place(operator, facts, args, kwargs)
         result = _run(operator, facts, args, kwargs, place)
-        # C++ names the real device for both places, so Python's wrapper says which was meant.
-        if facts.makes_results and place is not None and "device" not in kwargs:
+        # In a move, C++ has the real device for both places, so Python's wrapper says which was meant.
+        if facts.makes_results and place is not None and not (facts.name == "_to_copy" and "device" in kwargs):
             for tensor in _tensors(result if isinstance(result, list | tuple) else (result,)):
                 put(tensor, place)
         return result

@@ -84,6 +84,23 @@ def check_attention_kernels(dtype: Any, has_mask: bool) -> None:
         fail_as_on_a_gpu("No available kernel. Aborting execution.")
 
 
+def check_recurrent(given: Any, weight: Any, hidden: Any) -> None:
+    own = place_of(given)
+    for name, tensor in ("parameter", weight), *(("hidden", each) for each in hidden):
+        if None not in (own, other := place_of(tensor)) and own != other and is_sure():
+            fail_as_on_a_gpu(
+                f"Input and {name} tensors are not at the same device, "
+                f"found input tensor at {_name(own)} and {name} tensor at {_name(other)}"
+            )
+
+
+def check_attention_mask(query: Any, mask: Any) -> None:
+    own, other = place_of(query), place_of(mask)
+    if own is not None and other is not None and own != other and is_sure():
+        kernel = torch.ops.aten._scaled_dot_product_efficient_attention.default
+        mixed_devices(kernel, ("query", query, own), ("attn_bias", mask, other))
+
+
 def check_lengths(lengths: Any) -> None:
     if is_gpu(place := place_of(lengths)):
         found = f"{lengths.ndim}D {_name(place)} {scalar_type(lengths.dtype)}"

@@ -45,6 +45,10 @@ def install() -> None:
         original(status)
 
 
+def has_crashed() -> bool:
+    return bool(_crashes)
+
+
 def _follow_children(module: Any) -> None:
     @wrap(module.BaseProcess, "_bootstrap")
     def _(original: Any, process: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -50,6 +50,7 @@ class Sweep:
         self.smallest: Any = None
         self.count = self._rows = self._least = 0
         self.has_ended = self.is_finished = self.is_telling = self.is_ordinary = False
+        self.indices: set[int] = set()
         self._loader = loader
         self._seconds, self._spread = 0.0, Spread()
         self._extremes: dict[tuple[str, Any], Extreme] = {}
@@ -133,6 +134,7 @@ class Sweep:
             self.smallest, self._least = copy_of(batch), elements
         self.count += 1
         self._rows += size
+        self.indices.update(int(each) for each in indices if hasattr(each, "__index__"))
         self._spread.add(elements + characters(batch), indices)
         if self.tally:
             self.tally.add(batch)

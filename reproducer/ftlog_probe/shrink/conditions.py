@@ -9,7 +9,8 @@ from types import FrameType
 from typing import Any
 
 _FURTHEST = 20_000
-_PURE = ("int", "max", "min", "abs", "round", "range", "bool")
+_PURE = ("int", "float", "max", "min", "abs", "round", "range", "bool")
+_ROUNDING = {"ceil": math.ceil, "floor": math.floor}  # math's or numpy's
 _ARITHMETIC = (ast.Compare, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Constant, ast.Tuple, ast.List, ast.Set)
 _PLAIN = (int, float, str, type(None), tuple, list, set, frozenset, range)
 Values = dict[str, Any]
@@ -61,7 +62,7 @@ class _Term:
 
     def truth(self, values: Values) -> bool | None:
         try:
-            return bool(eval(self._code, {}, values))
+            return bool(eval(self._code, dict(_ROUNDING), values))
         except Exception:  # a value is missing, or the job guards this term by another
             return None
 
@@ -70,8 +71,12 @@ class _Term:
         if _is_chain(node) or (is_call and node.func.id == "len" and all(map(_is_chain, node.args))):
             self.reads[name := f"<{ast.unparse(node)}>"] = _compiled(node)
             return ast.Name(name, ast.Load())
+        if isinstance(node, ast.Subscript) and _is_chain(node.value):  # only a plain container is ever read
+            return ast.Subscript(self._over_reads(node.value), self._over_reads(node.slice), ast.Load())
         if is_call and node.func.id in _PURE:
             return ast.Call(node.func, list(map(self._over_reads, node.args)), [])
+        if isinstance(node, ast.Call) and (name := ast.unparse(node.func).rpartition(".")[2]) in _ROUNDING:
+            return ast.Call(ast.Name(name, ast.Load()), list(map(self._over_reads, node.args)), [])
         if isinstance(node, ast.expr) and not isinstance(node, _ARITHMETIC):
             raise ValueError
         for name, part in ast.iter_fields(node) if isinstance(node, ast.AST) else ():
@@ -88,7 +93,9 @@ def _is_chain(node: ast.AST) -> bool:
     match node:
         case ast.Attribute(value=owner) | ast.Subscript(value=owner, slice=ast.Constant(value=str())):
             return _is_chain(owner)
-        case ast.Call(func=ast.Attribute(attr="get") | ast.Name(id="getattr") as function, args=[_, *_], keywords=[]):
+        case ast.Call(
+            func=ast.Attribute(attr="get" | "getenv") | ast.Name(id="getattr") as function, args=[_, *_], keywords=[]
+        ):
             names_a_key = any(isinstance(getattr(each, "value", None), str) for each in node.args[:2])
             return names_a_key and all(
                 isinstance(each, ast.Constant) or _is_chain(each) for each in (function, *node.args)
@@ -116,6 +123,11 @@ class Condition:
     def is_periodic(self) -> bool:
         return any(term.is_modular and self.counters.keys() & term.reads for term in self._terms.values())
 
+    @property
+    def is_unreadable(self) -> bool:
+        """Whether it may be periodic by what cannot be evaluated without running the user's code."""
+        return any(term.is_modular and not term.reads for term in self._terms.values())
+
     def visit(self, frame: FrameType, step: int) -> None:
         self._values, self._step = {}, step
         for term in self._terms.values():
@@ -124,7 +136,7 @@ class Condition:
                     value: Any = eval(code, frame.f_globals, frame.f_locals)
                     if type(value).__module__ == "numpy" and not value.shape:
                         value = value.item()
-                    if isinstance(value, _PLAIN):
+                    if isinstance(value, _PLAIN) or type(value) is dict:
                         self._values[name] = value
                     if type(value) is int:
                         self._counters.setdefault(name, self._counter_for(name)).see(value, step)

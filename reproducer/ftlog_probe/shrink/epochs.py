@@ -17,11 +17,13 @@ from ftlog_probe.core.calls import pass_on
 from ftlog_probe.core.frames import users_line
 from ftlog_probe.observe import model
 from ftlog_probe.observe.collectives import Agreement
-from ftlog_probe.observe.endings import last_words
+from ftlog_probe.observe.endings import has_crashed, last_words
+from ftlog_probe.observe.spread import name_of
 from ftlog_probe.observe.state import STEPS, run
 from ftlog_probe.observe.sweep import MOST_PICKED, Sweep, copy_of, length_of
 from ftlog_probe.shrink import periodic, replay
 from ftlog_probe.shrink.batches import with_few_tokens
+from ftlog_probe.shrink.samplers import batch_size, loader_of_the_rest, rows_key, shuffles
 from ftlog_probe.shrink.source import may_stop_early
 
 # By the third batch a loop has shown whether it trains, even one whose loader fetches ahead.
@@ -40,7 +42,7 @@ _END = object()
 
 @dataclass
 class _Rows:
-    """One dataset, which may be given to several loaders. Holding it keeps its id its own."""
+    """The rows of a dataset, which several loaders may take. Holding it keeps its id its own."""
 
     dataset: Any
     sweep: Sweep
@@ -67,7 +69,7 @@ class _Rows:
     def finish(self, is_whole: bool = True) -> None:
         """Rows that the job took by itself until it ended are all that it uses."""
         if not self.sweep.is_finished:
-            self.sweep.finish(is_whole)
+            self.sweep.finish(is_whole and not has_crashed())
             self._emit_tally()
 
     def note_training(self, loader: Any) -> None:
@@ -84,7 +86,7 @@ class _Rows:
             journal.emit(events.Tallied(id(self.sweep), seen, shown))
 
 
-_known: dict[int, _Rows] = {}
+_known: dict[object, _Rows] = {}
 _counted = [0]  # the backward passes up to the last step of a hand-written loop
 
 
@@ -103,22 +105,6 @@ class Batches:
         return len(self._loader)
 
 
-def batch_size(loader: Any) -> int | None:
-    return getattr(_batch_sampler(loader), "batch_size", None)
-
-
-def shuffles(loader: Any) -> bool:
-    samplers = (loader.sampler, _batch_sampler(loader), getattr(_batch_sampler(loader), "sampler", None))
-    return any(
-        "Random" in type(each).__name__ or "Grouped" in type(each).__name__ or getattr(each, "shuffle", False)
-        for each in samplers
-    )
-
-
-def _batch_sampler(loader: Any) -> Any:
-    return getattr(loader.batch_sampler, "batch_sampler", loader.batch_sampler)  # accelerate wraps it
-
-
 def _is_stream(loader: Any) -> bool:
     import torch
 
@@ -130,11 +116,11 @@ def _ranks() -> int:
 
 
 def _feed(original: Any, loader: Any) -> Iterator[Any]:
-    if id(loader.dataset) not in _known:
+    if (key := rows_key(loader)) not in _known:
         model.describe(run.model)
-        _known[id(loader.dataset)] = _Rows(loader.dataset, Sweep(loader))
-        last_words.insert(0, _known[id(loader.dataset)].finish)
-    rows = _known[id(loader.dataset)]
+        _known[key] = _Rows(loader.dataset, Sweep(loader))
+        last_words.insert(0, _known[key].finish)
+    rows = _known[key]
     # One worker shows what many would. More only make the sweep quicker.
     is_shared = not (rows.sweep.is_finished or _is_stream(loader) or loader.persistent_workers)
     loader.num_workers = min(
@@ -169,6 +155,10 @@ def _after_the_sweep(original: Any, loader: Any, rows: _Rows, most: float = math
         is_whole = sweep.has_ended or sweep.count >= most
         if is_whole and not sweep.has_ended and shuffles(loader):
             sweep.through(batches, seconds=_SECONDS_FOR_OTHER_ROWS)
+        elif sweep.has_ended and _ranks() == 1 and (rest := loader_of_the_rest(loader, sweep.indices)):
+            sweep.has_ended = False
+            sweep.through(original(rest))
+            is_whole = sweep.has_ended
         rows.finish(is_whole)
         rows.pick()
         rows.due = MOST_PICKED if _ranks() > 1 else rows.due
@@ -213,7 +203,7 @@ class _Pass:
         self._is_whole = config.get().whole_loops
         place = users_line()
         self._may_stop = may_stop_early(place)
-        self._agreement = Agreement(f"{place['path']}:{place['line']}" if place else "")
+        self._agreement = Agreement(f"{place and (place['path'], place['line'])} {name_of(loader.dataset)}")
         self._began = self._turn_began = 0.0
 
     def batches(self) -> Iterator[Any]:
@@ -231,7 +221,12 @@ class _Pass:
         first = next(batches, _END)  # before any line is followed
         self._began, self._turn_began = time.monotonic() - run.seconds_swept, time.monotonic()
         with closing(self._agreement), periodic.following() if self._may_train() else nullcontext():
-            yield from self._shortened(chain(() if first is _END else [first], batches), unswept)
+            try:
+                yield from self._shortened(chain(() if first is _END else [first], batches), unswept)
+            except GeneratorExit:
+                if run.backwards > self._backwards:
+                    periodic.note_own_end()
+                raise
         self._note_step()
 
     def _may_train(self) -> bool:

@@ -130,6 +130,11 @@ def cut(left: float, seconds: float) -> None:
     journal.emit(events.Cut(True, seconds if math.isfinite(seconds) else None))
 
 
+def note_own_end() -> None:
+    """The job has left its loop by its own count, so the shortened passes have cost it no step."""
+    _loop.left_out = 0
+
+
 def _awaited(most: float) -> Iterator[tuple[_Followed, float]]:
     """Each test that has yet to flip, or to come round again, with the step at which it will."""
     open_tests = [each for each in _followed.values() if each.condition.flips < _FLIPS_OF_TWO_TIMES]
@@ -144,6 +149,12 @@ def _awaited(most: float) -> Iterator[tuple[_Followed, float]]:
 
 
 def _emit_unreached() -> None:
+    for each in _followed.values() if _loop.left_out else ():
+        if each.condition.is_unreadable:
+            where = f"{os.path.basename(each.place['path'])}:{each.place['line']}"
+            journal.skipped(
+                "steps", f"perhaps the code behind `{each.place['text']}` ({where}), which was not followed"
+            )
     for each, due in _awaited(_loop.left_out):
         if not each.condition.flips and due >= _loop.step:
             journal.emit(events.Unreached(each.place, _loop.step, each.condition.is_periodic))

@@ -103,7 +103,8 @@ def stages_of(journal: ProbeFolder, has_failed: bool) -> dict[str, str]:
     if has_failed:
         inner = next((names[-1] for names in running.values() if names), None)
         # Between two stages, a crash belongs to the one that was next.
-        if failed := inner or next((name for name in STAGES[:3] if stages[name] != "passed"), None):
+        before_training = () if stages["train"] == "passed" else STAGES[:3]
+        if failed := inner or next((name for name in before_training if stages[name] != "passed"), None):
             stages[failed] = "failed"
     elif any("train" in names for names in running.values()) and journal.of(events.Exited):
         stages["train"] = "passed"  # a loop that moves its weights with no optimizer

@@ -1,5 +1,6 @@
 """A crash that follows a change of ours is the user's only if it survives a control: a run without that change."""
 
+import linecache
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -60,14 +61,20 @@ def controls_for(crash: Crash, journal: ProbeFolder, has_bad_row: bool, stage: s
         is_of_counts = (
             not _OF_COUNTS.isdisjoint(died.kinds) or _FIGURE.search(message) or _NOTHING_THERE.search(message)
         )
-        yield from _whole(
-            [each for each in before if isinstance(each, events.Cut)], stage, bool(is_of_counts), unreached
-        )
+        is_of_length = bool(is_of_counts) or _may_be_saved_later(crash, died)
+        yield from _whole([each for each in before if isinstance(each, events.Cut)], stage, is_of_length, unreached)
     if "steps" in changed and died.kinds and not (is_plain or stage == "save" or "OSError" in died.kinds):
         changes = {"real_steps_from": max(died.backwards - _REAL_STEPS, 0)}
         yield Control(
             "with real steps before the crash", changes, "The crash may come of steps that were only replayed."
         )
+
+
+def _may_be_saved_later(crash: Crash, died: events.Crashed) -> bool:
+    """Whether a file is missing that the script names in another place too, where it may write it."""
+    name = died.message.rstrip("'\"").replace("'", "/").rpartition("/")[2] if "FileNotFoundError" in died.kinds else ""
+    sources = ("".join(linecache.getlines(frame.path)) for frame in crash.frames if frame.is_users)
+    return bool(name) and any(source.count(name) > 1 for source in sources)
 
 
 def _whole(cuts: Sequence[events.Cut], stage: str, is_of_counts: bool, has_unreached: bool) -> Iterator[Control]:

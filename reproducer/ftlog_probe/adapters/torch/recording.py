@@ -11,7 +11,7 @@ from ftlog_probe.core.config import Mode
 from ftlog_probe.core.frames import is_library
 from ftlog_probe.observe.state import run
 from ftlog_probe.record import batches, feeding, memory
-from ftlog_probe.shrink.epochs import batch_size
+from ftlog_probe.shrink.samplers import batch_size
 
 _numbers = itertools.count(1)
 _loaders: "weakref.WeakKeyDictionary[Any, int]" = weakref.WeakKeyDictionary()

@@ -70,6 +70,18 @@ def _follow_copies(torch: Any) -> None:
     def _(original: Any, self: Any, memo: Any) -> Any:
         return put(original(self, memo), place_of(self))
 
+    # These make their result from nothing, in C++.
+    @wrap(torch.nn.utils.rnn, "pad_sequence")
+    def _(original: Any, sequences: Any, *args: Any, **kwargs: Any) -> Any:
+        rows = sequences if isinstance(sequences, torch.Tensor | list | tuple) else list(sequences)
+        return put(original(rows, *args, **kwargs), place_of(rows[0]))
+
+    @wrap(torch.nn.functional, "one_hot")
+    def _(original: Any, *args: Any, **kwargs: Any) -> Any:
+        return put(original(*args, **kwargs), place_of(args[0]) if args else None)
+
+    torch.jit._builtins._register_builtin(torch.nn.functional.one_hot, "aten::one_hot")
+
     @wrap(torch.serialization, "location_tag")
     def _(original: Any, storage: Any) -> Any:
         tag, place = original(storage), vars(storage).get("ftlog_place")
@@ -94,6 +106,11 @@ def _refuse_misplaced_tensors(torch: Any) -> None:
 
     wrap(torch.Tensor, "numpy")(checking(refusals.check_numpy))
     wrap(torch.Tensor, "pin_memory")(checking(refusals.check_pinning))
+
+    @wrap(torch.nn.LSTM, "check_forward_args")
+    def _(original: Any, self: Any, input: Any, hidden: Any, batch_sizes: Any) -> None:
+        original(self, input, hidden, batch_sizes)
+        refusals.check_recurrent(input, self._flat_weights[0], hidden)  # the CPU's kernel is given tensors of its own
 
     @wrap(torch.utils.data.dataloader._BaseDataLoaderIter, "__init__")
     def _(original: Any, self: Any, loader: Any) -> None:

@@ -12,7 +12,7 @@ from ftlog_probe.core.config import OBSERVE, PRETEND, Mode
 from ftlog_probe.device.meta import largest_batch, measurement
 from ftlog_probe.observe import saved, sites, sweep, updates
 from ftlog_probe.observe.state import emit_settings, used_parts
-from ftlog_probe.shrink import checkpoints, configs, epochs, replay
+from ftlog_probe.shrink import checkpoints, configs, epochs, replay, samplers
 
 
 @adapter.patch("torch", PRETEND)
@@ -139,9 +139,9 @@ def _observe_a_loop(torch: Any) -> None:
     @watch(torch.utils.data.DataLoader, "__init__")
     def loader(built: Any, *_: Any, **__: Any) -> Watching:
         """For a job that ends before its first step. The first loader that shuffles is most likely the one that trains."""
-        if isinstance((yield), BaseException) or not (size := epochs.batch_size(built)):
+        if isinstance((yield), BaseException) or not (size := samplers.batch_size(built)):
             return
-        part = "shuffled loader" if epochs.shuffles(built) else "first loader"
+        part = "shuffled loader" if samplers.shuffles(built) else "first loader"
         emit_settings(part, {"training.per_device_train_batch_size": size}, is_used=part not in used_parts)
 
 

@@ -18,7 +18,7 @@ from ftlog_probe.device.meta.measurement import progress, result
 from ftlog_probe.observe.spread import Spread, elements, name_of
 from ftlog_probe.observe.state import STEPS
 from ftlog_probe.observe.sweep import length_of
-from ftlog_probe.shrink.epochs import batch_size
+from ftlog_probe.shrink.samplers import batch_size
 
 _MOST_BATCHES, _FEW_STEPS = 4000, 256
 # After this many, an evaluation that collects next to nothing is ended.
