@@ -117,7 +117,7 @@ def rehearse(
     config = replace(_pretending(gpu, gpu_memory), gpu_count=gpus or 1, download=download, sweep_seconds=sweep)
     config = replace(config, is_gpu_stated=bool(gpu or gpu_memory or gpus), is_count_stated=bool(gpus))
     config = replace(config, lists_sources=bool(patch_file or against), lists_sites=bool(gpu or gpu_memory or ran_out))
-    terms = Terms(timeout, memory_limit, download, unprotected)
+    terms = Terms(timeout, memory_limit, download, unprotected, shares_cores=config.lists_sites)
     show_progress("starting the command")
     points = logged.points() if logged else []
     memory = patch = None

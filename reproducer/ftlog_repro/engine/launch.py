@@ -49,6 +49,7 @@ class Terms:
     unprotected: bool = False
     disk: int = 20 << 30
     files: Mapping[str, str] = field(default_factory=dict)
+    shares_cores: bool = False  # with another run of ftlog's
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ def launch(
     `watch` is called a few times a second, and returns a reason to stop the job, or nothing.
     """
     variables = {**os.environ, **_ALWAYS, **({} if terms.download else _OFFLINE), **environment}
+    if terms.shares_cores:  # threads that spin while they wait would take the other run's core, and stall their own
+        variables.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if not shutil.which(command[0], path=variables.get("PATH")):
         hint = (
             "It is not executable: put python or bash before it."
