@@ -260,7 +260,7 @@ def test_ranks_that_wait_for_each_other_are_a_finding(rehearsed):
         dist.init_process_group("nccl")
         train()
         if dist.get_rank() == 0:
-            dist.all_reduce(torch.ones(1))
+            dist.all_reduce(torch.ones(1).cuda())
         dist.barrier()
     """
     result = rehearsed(

@@ -102,7 +102,7 @@ def _failure_of(model: Any, device: str) -> Exception | None:
     ids = torch.arange(4, 12, device=device).unsqueeze(0)
     inputs = {"decoder_input_ids": ids} if model.config.is_encoder_decoder else {}
     if "use_cache" in inspect.signature(model.forward).parameters:
-        inputs["use_cache"] = False
+        inputs["use_cache"] = device == "meta"  # with no cache, transformers reads the positions' values
     try:
         with torch.no_grad():
             model.eval().float()(input_ids=ids, **inputs)

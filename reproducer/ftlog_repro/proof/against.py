@@ -159,11 +159,12 @@ def _is_refused_too(logged: Logged, crash: Crash, journal: ProbeFolder, library:
         classes = next((each.classes for each in journal.of(events.Crashed)), None)
         return all(there < 0 or there >= (classes or (here if here > 0 else math.inf)) for there, here in pairs)
     # The other figures are of whichever batch came first. The model's own limits must be the log's.
-    sizes = (
-        crash.settings.number(key)
-        for key in ("seen.embedding_rows", "model.config.num_labels", "model.config.max_position_embeddings")
-    )
-    limits = {models.usable_positions(crash.settings), *sizes}
+    sizes = map(crash.settings.number, ("seen.embedding_rows", "model.config.num_labels"))
+    limits = {
+        models.usable_positions(crash.settings),
+        models.dimension(crash.settings, "max_position_embeddings"),
+        *sizes,
+    }
     return not any(here in limits for _, here in pairs)
 
 
