@@ -182,7 +182,7 @@ def test_a_config_for_eight_sharded_gpus_runs_two_ranks_together(probed, tmp_pat
 def test_torchrun_with_nccl_gives_no_verdict_on_a_check_of_its_size(probed):
     run = probed(
         """
-        import os, pytest, torch, torch.distributed as dist
+        import collections, os, pytest, torch, torch.distributed as dist
 
         rank = int(os.environ["LOCAL_RANK"])
         torch.cuda.set_device(rank)
@@ -197,6 +197,10 @@ def test_torchrun_with_nccl_gives_no_verdict_on_a_check_of_its_size(probed):
         with pytest.raises(RuntimeError, match=f"cuda:{rank} and cuda:3"):
             mean + torch.ones(1, device="cuda:3")
         assert model(torch.ones(1)).is_cuda
+        batch = collections.defaultdict(list, x=torch.ones(1))
+        model.module.forward = lambda batch: batch["x"]
+        with torch.no_grad():
+            assert model(batch).is_cuda and not batch["x"].is_cuda
         dist.barrier(device_ids=[rank])
         assert dist.get_world_size() == 4
         """,

@@ -11,8 +11,9 @@ that `tensor.device` gives:
 A library that names "cpu" may mean the best device that it has found, so that place is unknown.
 """
 
+import copy
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager
 from functools import cache
 from types import FrameType
@@ -167,8 +168,11 @@ def moved(value: Any, device: Any) -> Any:
     """A call's arguments, as torch's parallel wrappers move them."""
     if isinstance(value, sys.modules["torch"].Tensor):
         return value.to(device)
-    if isinstance(value, Mapping) and value:
-        return type(value)({key: moved(each, device) for key, each in value.items()})  # type: ignore[call-arg]
+    if isinstance(value, MutableMapping):
+        own = copy.copy(value)  # not every kind can be built from a dict
+        for key, each in value.items():
+            own[key] = moved(each, device)
+        return own
     if isinstance(value, list | tuple):
         parts = [moved(each, device) for each in value]
         return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
