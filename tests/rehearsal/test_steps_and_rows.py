@@ -193,3 +193,8 @@ def test_ranks_agree_on_a_loop_that_one_of_them_also_evaluates_with(probed):
     )
     run = probed(LOOP + script, torchrun)
     assert run.status == 0 and "saved" in run.out, run.errors
+
+
+def test_a_crash_in_a_plain_loops_first_step_is_no_failure_to_load(probed):
+    stages = probed(LOOP + "        for x, y in data.DataLoader(rows, 4): train(x.cuda(), y)").result.stages
+    assert (stages["load"], stages["data"], stages["train"]) == ("not reached", "passed", "failed")

@@ -103,8 +103,9 @@ def stages_of(journal: ProbeFolder, has_failed: bool) -> dict[str, str]:
     if has_failed:
         inner = next((names[-1] for names in running.values() if names), None)
         # Between two stages, a crash belongs to the one that was next.
-        before_training = () if stages["train"] == "passed" else STAGES[:3]
-        if failed := inner or next((name for name in before_training if stages[name] != "passed"), None):
+        # A model that is built from torch's layers is never loaded.
+        to_come = ("train",) if stages["train"] == "passed" or journal.of(events.Swept) else STAGES[:3]
+        if failed := inner or next((name for name in to_come if stages[name] != "passed"), None):
             stages[failed] = "failed"
     elif any("train" in names for names in running.values()) and journal.of(events.Exited):
         stages["train"] = "passed"  # a loop that moves its weights with no optimizer
