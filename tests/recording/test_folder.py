@@ -12,6 +12,8 @@ from ftlog.job.folder_lock import FolderLock
 from ftlog.job.recording import Recording
 from ftlog.run.case import load_case
 from ftlog.sources.probe.folder import ProbeFolder
+from ftlog_probe.core import events
+from ftlog_probe.core.config import Config
 from support import ftlog_command, report_of, traceback_of
 
 
@@ -137,3 +139,15 @@ def test_a_job_runs_where_no_recording_can_be_made(tmp_path, limit, folder):
     done = subprocess.run(limited, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stdout, "cannot record in" in done.stderr) == (0, "trained\n", True)
     assert contents(tmp_path) == before
+
+
+def test_no_event_is_lost_that_is_written_while_the_journal_is_read(tmp_path):
+    """A long line becomes visible a page at a time."""
+    folder, count = ProbeFolder(tmp_path), 3000
+    probe = folder.configure(Config())
+    script = f"from ftlog_probe.core import events, journal\nfor n in range({count}): journal.emit(events.Fault(f'{{n:20000}}'))"
+    with subprocess.Popen([sys.executable, "-c", script], env=os.environ | probe) as job:
+        while job.poll() is None:
+            folder.read()
+    folder.read()
+    assert [int(each.what) for each in folder.of(events.Fault)] == list(range(count))

@@ -47,12 +47,13 @@ class ProbeFolder:
 
     def read(self) -> list[Event]:
         """The events that are new since the last call."""
-        lines = []
+        data = b""
         with suppress(OSError), (self.path / journal.JOURNAL).open("rb") as file:
             file.seek(self._read)
-            lines = [line for line in file if line.endswith(b"\n")]
-        self._read += sum(map(len, lines))
-        new = [event for line in lines if (event := Event.parse(_parsed(line)))]
+            data = file.read()  # not by lines: one that is still being written would come in two parts
+        whole = data[: data.rfind(b"\n") + 1]
+        self._read += len(whole)
+        new = [event for line in whole.splitlines() if (event := Event.parse(_parsed(line)))]
         self.events += new
         return new
 
