@@ -18,11 +18,19 @@ HIDDEN = {
     "the background": (f"import time; time.sleep(1)\n{CRASH}", "nohup JOB > log 2>&1 &"),
     "a child": (f"import multiprocessing as m\np = m.Process(target=lambda: {CRASH}); p.start(); p.join()", "JOB"),
     "a hook of its own": (f"sys.excepthook = lambda *_: None\n{CRASH}", "JOB | cat"),
+    "a raise after printing": (f"try: {CRASH}except Exception as e: raise SystemExit(str(e))", "JOB | cat"),
     "an exit after printing": (f"try: {CRASH}except Exception: traceback.print_exc(); sys.exit(1)", "JOB | cat"),
 }
 NONE = {
     "printed": (f"try: {CRASH}except Exception: traceback.print_exc(); sys.excepthook(*sys.exc_info())", "JOB | cat"),
     "a caught exit": ("try: sys.exit(2)\nexcept SystemExit: pass", "JOB | cat"),
+    "a caught raise": ("try: raise SystemExit(2)\nexcept SystemExit as e: assert e.code == 2", "JOB | cat"),
+    "a caught refusal": ("import argparse\ntry: argparse.ArgumentParser().error('no')\nexcept SystemExit: pass", "JOB"),
+    "a status of 0": ("raise SystemExit(0)", "JOB | cat"),
+    "a thread's exit": (
+        "import threading\nt = threading.Thread(target=sys.exit, args=[1]); t.start(); t.join()",
+        "JOB",
+    ),
     "a question": ("", "PYTHON -c 'exit(1)' || JOB"),
     "a monitor": ("", "tail -f /dev/null & JOB"),
 }
@@ -50,6 +58,11 @@ def test_a_hidden_crash_is_a_finding_with_its_line(rehearsed, script, shell):
 def test_what_only_looks_like_a_crash_is_none(rehearsed, script, shell):
     result = rehearsed(script, shell)
     assert (result.findings, result.settings.get("seen.finished")) == ((), True)
+
+
+@pytest.mark.parametrize("ending", ["sys.exit(4)", "exit(4)", "raise SystemExit(4)", "os._exit(4)"])
+def test_an_error_status_behind_a_pipe_is_a_finding(rehearsed, ending):
+    assert rehearsed(ending, "JOB | cat").status == "failed"
 
 
 def test_a_signal_behind_a_pipe_is_a_finding_if_it_is_a_fault_and_else_no_pass(rehearsed):

@@ -13,14 +13,14 @@ from types import FrameType
 from typing import Any
 
 from ftlog_probe.core import events, imports, journal
-from ftlog_probe.core.calls import hide_frame, pass_on, wrap
+from ftlog_probe.core.calls import hide_frame, pass_on, replace, wrap
 from ftlog_probe.observe import raised
 from ftlog_probe.observe.state import run
 
 # What others still have to report. Unlike atexit's handlers, these also run in a child of multiprocessing.
 last_words: list[Callable[[], object]] = []
 _crashes: list[BaseException] = []
-_exits: list[tuple[FrameType, int, BaseException | None]] = []
+_exits: list[tuple[FrameType, SystemExit, BaseException | None]] = []
 
 
 def install() -> None:
@@ -29,9 +29,7 @@ def install() -> None:
     faulthandler.enable(os.open(journal.path_of(journal.FATAL), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), False)
     for name in ("multiprocessing.process", "multiprocess.process"):
         imports.after(name, _follow_children)
-    for owner, name in ((sys, "exit"), (builtins, "exit"), (builtins, "quit")):
-        if hasattr(owner, name):
-            wrap(owner, name)(_note_exit)
+    _follow_exits()
 
     @wrap(sys, "excepthook")
     def _(original: Any, kind: Any, error: BaseException, frames: Any) -> None:
@@ -64,19 +62,29 @@ def _follow_children(module: Any) -> None:
         return original(process, *args, **kwargs)
 
 
-def _note_exit(original: Any, code: Any = None) -> None:
-    *_, (outermost, _) = traceback.walk_stack(sys._getframe())
-    _exits[:] = [(outermost, code if isinstance(code, int) else int(code is not None), sys.exc_info()[1])]
-    original(code)
+def _follow_exits() -> None:
+    """Python shows no hook the status with which it ends, so each SystemExit is noted as it is made."""
+
+    def note(ending: SystemExit, *args: Any) -> None:
+        real.__init__(ending, *args)
+        *_, (outermost, _) = traceback.walk_stack(sys._getframe())
+        _exits[:] = [(outermost, ending, sys.exc_info()[1])]
+
+    real = SystemExit
+    replace(builtins, SystemExit=type("SystemExit", (real,), {"__init__": note, "__module__": "builtins"}))
+
+    @wrap(sys, "exit")
+    def _(original: Any, code: Any = None) -> None:
+        raise SystemExit(*(() if code is None else (code,)))  # `except SystemExit` would miss the real one
 
 
 def _at_exit() -> None:
     # Python keeps it here whichever excepthook the job has installed.
     if error := getattr(sys, "last_value", None):
         _emit_crash(error)
-    for frame, status, handled in _exits:
+    for frame, ending, handled in _exits:
         if not dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN"):  # or the exit was caught
-            return _emit_end(status, handled)
+            return _emit_end(ending.code if isinstance(ending.code, int) else int(ending.code is not None), handled)
     return _emit_end(0, None)
 
 
