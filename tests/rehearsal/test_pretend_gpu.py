@@ -69,6 +69,9 @@ def test_torch_code_for_a_gpu_runs(probed):
         def scripted(x):
             return torch.softmax(x + torch.zeros(2, device=x.device), 0)
         scripted(x)
+        torch.jit.script(nn.Linear(2, 2)).save("layer.pt")
+        for layer in (torch.jit.load("layer.pt", map_location="cuda"), torch.jit.load("layer.pt").to(gpu)):
+            assert layer.weight.is_cuda and (layer(x) + x).is_cuda
 
         torch.save(x, "x.pt"), safetensors.torch.save_file({"x": x}, "x.st")
         for place in ("cuda:0", gpu, lambda storage, _: storage.cuda(0)):

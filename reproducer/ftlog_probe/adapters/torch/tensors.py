@@ -114,6 +114,13 @@ def _make_on_cpu(torch: Any) -> None:
         getattr(restored, "_untyped_storage", restored).ftlog_place = place
         return restored
 
+    @wrap(torch.jit, "load")
+    def _(original: Any, f: Any, map_location: Any = None, *args: Any, **kwargs: Any) -> Any:
+        device, place = (None, None) if map_location is None else sent(map_location)
+        module = original(f, device, *args, **kwargs)
+        placement.put_weights(module, place)
+        return module
+
     @wrap(torch, "set_default_tensor_type")
     def _(original: Any, t: Any) -> None:
         Tracking.knows_the_host = Tracking.knows_the_host and _host_type(t) == t
