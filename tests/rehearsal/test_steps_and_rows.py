@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy
 import pytest
+import torch
 
 from ftlog.diagnosis.rules.library import built_in
 from ftlog.sources.probe.folder import ProbeFolder
@@ -34,6 +35,8 @@ from ftlog_repro.engine.rehearsal import controlled
         ("args.tracker and step % 10 == 9", math.inf),
         ("step % math.ceil(args.every / 3) == 66", 66),
         ("step % intervals[which] == 39", 39),
+        ("buffer % 25 == 24", 24),
+        ("(buffer.item() + 1) % 40 == 0", 39),
         ("args.every == 1", math.inf),
         ("width > 4096", math.inf),
     ],
@@ -43,9 +46,17 @@ def test_the_step_at_which_a_test_flips_is_foreseen(test, due):
     for step in range(9):
         names = {"step": step, "left": 300 - step, "losses": [0] * step, "width": (40, 90, 60)[step % 3]}
         names |= {"args": SimpleNamespace(every=200, tracker=None), "state": {"updates": step // 4}}
-        names |= {"intervals": [5, 40], "which": 1}
+        names |= {"intervals": [5, 40], "which": 1, "buffer": torch.tensor(step)}
         condition.visit(SimpleNamespace(f_globals={}, f_locals=names), step)
     assert condition.due(None) == due
+
+
+def test_a_number_that_has_come_to_rest_is_not_waited_for():
+    condition, dues = Condition(ast.parse("width < 2", mode="eval").body, defaultdict(Counter).__getitem__), []
+    for step, width in enumerate([90, 60] + [30] * 200):
+        condition.visit(SimpleNamespace(f_globals={}, f_locals={"width": width}), step)
+        dues.append(condition.due(None))
+    assert (dues[2], dues[-1]) == (3, math.inf)
 
 
 SHORT, LONG = events.Cut(True, 1), events.Cut(True, 1e6)
@@ -159,6 +170,55 @@ def test_a_file_that_the_clock_would_have_saved_is_not_blamed(probed):
     for name, has_doubt in ("last.pt", True), ("other.pt", False):
         run = probed(LOOP + script.format(name))
         assert [bool(each.doubt) for each in controls_for(run.result.crash, run.journal, False, "")] == [has_doubt]
+        assert any("`if time.time() - start > 600:`" in each.what for each in run.journal.of(events.Skipped))
+
+
+def test_code_that_waits_for_a_trainers_later_epoch_is_listed_as_not_run(probed):
+    script = """
+        from transformers import Trainer, TrainerCallback, TrainingArguments
+
+        class Model(torch.nn.Linear):
+            def forward(self, x):
+                return {"loss": super().forward(x).sum()}
+
+        class Rarely(TrainerCallback):
+            def on_epoch_end(self, args, state, control, **_):
+                if (int(state.epoch) + 1) % 5 == 0:
+                    raise ValueError
+
+        arguments = TrainingArguments("out", num_train_epochs=10, report_to="none", save_strategy="no")
+        Trainer(Model(2, 1), arguments, train_dataset=[{"x": torch.ones(2)}] * 400, callbacks=[Rarely()]).train()
+    """
+    run = probed(LOOP + script)
+    assert any("(int(state.epoch) + 1) % 5" in each.what for each in run.journal.of(events.Skipped)), run.errors
+
+
+TWO_RANKS = ("timeout", "100", sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc_per_node", "2")
+
+
+def test_ranks_sweep_the_rows_that_their_samplers_leave_to_a_later_epoch(probed):
+    script = """
+        from accelerate.data_loader import prepare_data_loader
+
+        torch.distributed.init_process_group("gloo")
+        rank = torch.distributed.get_rank()
+        for kind in "torch", "accelerate":
+            seen = torch.zeros(401)
+            note = lambda batch: seen.index_fill_(0, torch.tensor(batch), 1).sum()
+            numbers = list(range(401))
+            if kind == "torch":
+                loader = data.DataLoader(numbers, 70, sampler=data.DistributedSampler(numbers), drop_last=True, collate_fn=note)
+            else:
+                loader = data.DataLoader(numbers, 70, shuffle=True, drop_last=True, collate_fn=note)
+                loader = prepare_data_loader(loader, num_processes=2, process_index=rank)
+            for _ in loader:
+                train(*rows[:2])
+            seen = seen.cuda()
+            torch.distributed.all_reduce(seen)
+            assert seen.all(), (kind, int(seen.eq(0).sum()))
+    """
+    run = probed(LOOP + script, TWO_RANKS)
+    assert run.status == 0, run.errors
 
 
 def test_ranks_agree_on_a_loop_that_one_of_them_also_evaluates_with(probed):
@@ -181,17 +241,7 @@ def test_ranks_agree_on_a_loop_that_one_of_them_also_evaluates_with(probed):
                 run_epoch(data.Subset(rows, range(40)), False)
             torch.distributed.barrier()
     """
-    torchrun = (
-        "timeout",
-        "100",
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--nproc_per_node",
-        "2",
-    )
-    run = probed(LOOP + script, torchrun)
+    run = probed(LOOP + script, TWO_RANKS)
     assert run.status == 0 and "saved" in run.out, run.errors
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from types import FrameType
 from typing import Any
 
 _FURTHEST = 20_000
+_LONGEST_REST = 128  # steps; more than any accumulation
+_READS_THE_CLOCK = re.compile(r"\b(time|monotonic|perf_counter|now|utcnow)\(\)").search
 _PURE = ("int", "float", "max", "min", "abs", "round", "range", "bool")
 _ROUNDING = {"ceil": math.ceil, "floor": math.floor}  # math's or numpy's
 _ARITHMETIC = (ast.Compare, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Constant, ast.Tuple, ast.List, ast.Set)
@@ -45,6 +48,8 @@ class Counter:
             elif abs(self.stride) != 1:  # a count of steps since the last save starts anew
                 self.stride, self.wanders = 0, True
             self.moved_at = step
+        elif step - (self.moved_at or 0) > max(2 * self.period, _LONGEST_REST):
+            self.stride = 0  # it only seemed to count, as a width does until the batches are all alike
         self.value = value
 
 
@@ -55,6 +60,7 @@ class _Term:
         self.reads: dict[str, Any] = {}
         self.seen: set[bool] = set()
         self.is_modular = any(isinstance(each, ast.Mod) for each in ast.walk(node))
+        self.reads_the_clock = bool(_READS_THE_CLOCK(ast.unparse(node)))
         try:
             self._code = _compiled(self._over_reads(ast.parse(ast.unparse(node), mode="eval").body))
         except (ValueError, SyntaxError):
@@ -71,6 +77,8 @@ class _Term:
         if _is_chain(node) or (is_call and node.func.id == "len" and all(map(_is_chain, node.args))):
             self.reads[name := f"<{ast.unparse(node)}>"] = _compiled(node)
             return ast.Name(name, ast.Load())
+        if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "item" and not node.args:
+            return self._over_reads(vars(node.func)["value"])
         if isinstance(node, ast.Subscript) and _is_chain(node.value):  # only a plain container is ever read
             return ast.Subscript(self._over_reads(node.value), self._over_reads(node.slice), ast.Load())
         if is_call and node.func.id in _PURE:
@@ -103,6 +111,11 @@ def _is_chain(node: ast.AST) -> bool:
     return isinstance(node, ast.Name)
 
 
+def _is_count(value: Any) -> bool:
+    """As a module keeps one in a buffer."""
+    return type(value).__module__ == "torch" and value.numel() == 1 and not value.is_floating_point()
+
+
 class Condition:
     """`flips` counts how often its outcome has changed."""
 
@@ -125,8 +138,13 @@ class Condition:
 
     @property
     def is_unreadable(self) -> bool:
-        """Whether it may be periodic by what cannot be evaluated without running the user's code."""
-        return any(term.is_modular and not term.reads for term in self._terms.values())
+        """Whether it goes by the clock, or may be periodic by what cannot be evaluated without running the user's code."""
+        return any(term.reads_the_clock or (term.is_modular and not term.reads) for term in self._terms.values())
+
+    @property
+    def counts_epochs(self) -> bool:
+        names = (name for term in self._terms.values() if term.is_modular for name in term.reads)
+        return not self.counters and any("epoch" in name.lower() for name in names)
 
     def visit(self, frame: FrameType, step: int) -> None:
         self._values, self._step = {}, step
@@ -134,7 +152,9 @@ class Condition:
             for name, code in term.reads.items():
                 with suppress(Exception):  # not bound yet, or guarded by another term
                     value: Any = eval(code, frame.f_globals, frame.f_locals)
-                    if type(value).__module__ == "numpy" and not value.shape:
+                    if (type(value).__module__ == "numpy" and not value.shape) or (
+                        term.is_modular and _is_count(value)
+                    ):
                         value = value.item()
                     if isinstance(value, _PLAIN) or type(value) is dict:
                         self._values[name] = value

@@ -155,7 +155,7 @@ def _after_the_sweep(original: Any, loader: Any, rows: _Rows, most: float = math
         is_whole = sweep.has_ended or sweep.count >= most
         if is_whole and not sweep.has_ended and shuffles(loader):
             sweep.through(batches, seconds=_SECONDS_FOR_OTHER_ROWS)
-        elif sweep.has_ended and _ranks() == 1 and (rest := loader_of_the_rest(loader, sweep.indices)):
+        elif sweep.has_ended and (rest := loader_of_the_rest(loader, sweep.indices)):
             sweep.has_ended = False
             sweep.through(original(rest))
             is_whole = sweep.has_ended

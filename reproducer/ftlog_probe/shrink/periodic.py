@@ -37,6 +37,7 @@ class _Followed:
     condition: Condition
     test: Test
     place: events.Place
+    is_under_a_trainer: bool
 
 
 @dataclass
@@ -150,7 +151,9 @@ def _awaited(most: float) -> Iterator[tuple[_Followed, float]]:
 
 def _emit_unreached() -> None:
     for each in _followed.values() if _loop.left_out else ():
-        if each.condition.is_unreadable:
+        # A trainer is stopped within its first epochs, whereas a hand-written loop goes through all.
+        is_missed = each.condition.is_unreadable or (each.is_under_a_trainer and each.condition.counts_epochs)
+        if is_missed and not each.test.is_bare:
             where = f"{os.path.basename(each.place['path'])}:{each.place['line']}"
             journal.skipped(
                 "steps", f"perhaps the code behind `{each.place['text']}` ({where}), which was not followed"
@@ -176,7 +179,7 @@ def _visit(frame: FrameType, test: Test, visit: int) -> None:
             return _counters.setdefault((path, scope, name, visit), Counter(stride=int(is_known)))
 
         place = events.Place(path=os.path.abspath(path), line=line, text=linecache.getline(path, line).strip())
-        _followed[test, visit] = _Followed(Condition(test.node, counter_for), test, place)
+        _followed[test, visit] = _Followed(Condition(test.node, counter_for), test, place, run.is_training is not None)
     condition = _followed[test, visit].condition
     if (flips := condition.flips) < _FLIPS_OF_TWO_TIMES:
         condition.visit(frame, _loop.step)

@@ -1,7 +1,8 @@
 """Which rows a loader takes, and in what order."""
 
+import sys
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import cycle, islice
 from typing import Any
 
@@ -37,19 +38,39 @@ def rows_key(loader: Any) -> object:
 
 
 def loader_of_the_rest(loader: Any, taken: Collection[int]) -> Any:
-    """For the rows that one pass of torch's random samplers has left to a later one. None if there are none."""
-    from torch.utils import data
+    """For the rows that one pass of torch's random samplers has left to a later one. None if there are none.
 
-    sampler, size = _sampler(loader), batch_size(loader)
-    if isinstance(sampler, data.WeightedRandomSampler):
-        rows = sampler.weights.nonzero().flatten().tolist()
-    elif isinstance(sampler, data.SubsetRandomSampler):
-        rows = map(int, sampler.indices)
-    else:
-        rows = range(length_of(sampler.data_source) or 0) if isinstance(sampler, data.RandomSampler) else ()
-    if not (taken and size and (rest := [row for row in rows if row not in taken])):
+    A rank does not know what the others took, so where any row is left, each takes its share of all.
+    """
+    rows, size, (rank, ranks) = _rows_drawn_from(_sampler(loader)), batch_size(loader), _share(loader)
+    rest = [row for row in rows[rank::ranks] if row not in taken] if len(taken) * ranks < len(rows) else []
+    if not (taken and size and rest):
         return None
     rest += islice(cycle(taken), -len(rest) % size)  # the job may never see a short batch
     batches = [rest[start : start + size] for start in range(0, len(rest), size)]
     options = {name: getattr(loader, name) for name in ("collate_fn", "num_workers", "worker_init_fn")}
-    return data.DataLoader(loader.dataset, batch_sampler=batches, **options)
+    return sys.modules["torch"].utils.data.DataLoader(loader.dataset, batch_sampler=batches, **options)
+
+
+def _rows_drawn_from(sampler: Any) -> Sequence[int]:
+    data = sys.modules["torch"].utils.data
+    if isinstance(sampler, data.WeightedRandomSampler):
+        return list(sampler.weights.nonzero().flatten().tolist())
+    if isinstance(sampler, data.SubsetRandomSampler):
+        return list(map(int, sampler.indices))
+    if isinstance(sampler, data.DistributedSampler) and sampler.shuffle and _is_unchanged(sampler):
+        return range(len(sampler.dataset))
+    return range(length_of(sampler.data_source) or 0) if isinstance(sampler, data.RandomSampler) else ()
+
+
+def _is_unchanged(sampler: Any) -> bool:
+    """A subclass may draw from some rows only."""
+    return bool(type(sampler).__iter__.__module__.startswith("torch."))
+
+
+def _share(loader: Any) -> tuple[int, int]:
+    """This rank's number among those that share the rows, by accelerate's wrapper or by torch's sampler."""
+    shard, sampler = loader.batch_sampler, _sampler(loader)
+    if hasattr(shard, "num_processes"):
+        return shard.process_index, shard.num_processes
+    return getattr(sampler, "rank", 0), getattr(sampler, "num_replicas", 1)
