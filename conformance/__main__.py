@@ -25,6 +25,7 @@ def run(part, pretended=None):
     with tempfile.TemporaryDirectory() as scratch:
         folder, first_gpu = Path(scratch), os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
         variables = {"PYTHONPATH": [str(ROOT), os.environ.get("PYTHONPATH", "")], "CUDA_VISIBLE_DEVICES": first_gpu}
+        variables["TMPDIR"] = scratch  # a forked program does not clean up after itself
         if pretended is not None:
             (folder / "orders.json").write_text(json.dumps(pretended))
             variables["PYTHONPATH"].insert(0, str(BOOT))
