@@ -1,5 +1,6 @@
 """Starts the probe. This folder is on a job's PYTHONPATH, for the sake of `sitecustomize`."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -21,6 +22,8 @@ def _install_for_a_real_job() -> None:
 
 
 def _install_for_a_rehearsal() -> None:
+    # Full collections come as the imports grow the heap, and find nothing. They took a twentieth of a rehearsal.
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
     # Each of these acts when it is imported.
     for name in ("core.renames", "observe.sources", "observe.points"):
         import_module(f"ftlog_probe.{name}")
