@@ -42,9 +42,15 @@ def reproduced(attempts, case):
     return lambda values, **options: reproduce(case(values), attempts, **options)
 
 
-@pytest.fixture
-def attempts(worker):
+@pytest.fixture(scope="module")
+def shared_attempts(worker):
     return Attempts(Facts(worker, built_in()))
+
+
+@pytest.fixture
+def attempts(request, worker):
+    is_shared = request.node.get_closest_marker("shares_runs")
+    return request.getfixturevalue("shared_attempts") if is_shared else Attempts(Facts(worker, built_in()))
 
 
 @pytest.fixture

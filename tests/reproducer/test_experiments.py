@@ -8,6 +8,8 @@ from ftlog.diagnosis.rules.library import built_in
 from ftlog.run.keys import FAULTS
 from ftlog_repro.proof.experiment import examine
 
+pytestmark = pytest.mark.shares_runs
+
 
 def family(model_type, task, **config):
     values = {"model_type": model_type, "vocab_size": 200, "pad_token_id": 1, **config}

@@ -8,6 +8,7 @@ from ftlog.diagnosis.rules.library import built_in
 from ftlog_repro.proof.reproduce import reproduce
 from support import CORPUS, ftlog_command
 
+pytestmark = pytest.mark.shares_runs
 TOKEN_LOOKUP = {"failure.class": "index.token-id", "failure.frames": ["inputs_embeds = self.wte(input_ids)"]}
 
 
