@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Any
 
 _FURTHEST = 20_000
-_LONGEST_REST = 128  # steps; more than any accumulation
+_LONGEST_REST = 128  # steps; more than a usual accumulation
 _READS_THE_CLOCK = re.compile(r"\b(time|monotonic|perf_counter|now|utcnow)\(\)").search
 _PURE = ("int", "float", "max", "min", "abs", "round", "range", "bool")
 _ROUNDING = {"ceil": math.ceil, "floor": math.floor}  # math's or numpy's
