@@ -54,18 +54,15 @@ def loader_of_the_rest(loader: Any, taken: Collection[int]) -> Any:
 
 def _rows_drawn_from(sampler: Any) -> Sequence[int]:
     data = sys.modules["torch"].utils.data
+    if not str(getattr(getattr(sampler, "__iter__", None), "__module__", "")).startswith(("torch.", "accelerate.")):
+        return ()  # a subclass may draw from some rows only
     if isinstance(sampler, data.WeightedRandomSampler):
         return list(sampler.weights.nonzero().flatten().tolist())
     if isinstance(sampler, data.SubsetRandomSampler):
         return list(map(int, sampler.indices))
-    if isinstance(sampler, data.DistributedSampler) and sampler.shuffle and _is_unchanged(sampler):
+    if isinstance(sampler, data.DistributedSampler) and sampler.shuffle:
         return range(len(sampler.dataset))
     return range(length_of(sampler.data_source) or 0) if isinstance(sampler, data.RandomSampler) else ()
-
-
-def _is_unchanged(sampler: Any) -> bool:
-    """A subclass may draw from some rows only."""
-    return bool(type(sampler).__iter__.__module__.startswith("torch."))
 
 
 def _share(loader: Any) -> tuple[int, int]:
