@@ -37,6 +37,7 @@ from ftlog_repro.engine.rehearsal import controlled
         ("step % intervals[which] == 39", 39),
         ("buffer % 25 == 24", 24),
         ("(buffer.item() + 1) % 40 == 0", 39),
+        ("adam['step'].item() % 30 == 29", 29),
         ("args.every == 1", math.inf),
         ("width > 4096", math.inf),
     ],
@@ -47,6 +48,7 @@ def test_the_step_at_which_a_test_flips_is_foreseen(test, due):
         names = {"step": step, "left": 300 - step, "losses": [0] * step, "width": (40, 90, 60)[step % 3]}
         names |= {"args": SimpleNamespace(every=200, tracker=None), "state": {"updates": step // 4}}
         names |= {"intervals": [5, 40], "which": 1, "buffer": torch.tensor(step)}
+        names |= {"adam": {"step": torch.tensor(float(step))}}
         condition.visit(SimpleNamespace(f_globals={}, f_locals=names), step)
     assert condition.due(None) == due
 
@@ -138,6 +140,20 @@ def test_rows_are_swept_that_only_another_loader_or_epoch_takes(probed):
             with pytest.raises(IndexError, match="Target 7"):
                 for x, y in data.DataLoader(own, 4, sampler=sampler):
                     torch.nn.functional.cross_entropy(model(x), y)
+    """
+    run = probed(LOOP + script)
+    assert run.status == 0, run.errors
+
+
+def test_rows_are_not_swept_that_a_sampler_of_the_jobs_own_never_gives(probed):
+    script = """
+        class Filtered(data.RandomSampler):
+            def __iter__(self):
+                return (row for row in super().__iter__() if row != 400)
+
+        labels[400] = 7
+        for x, y in data.DataLoader(rows, 4, sampler=Filtered(rows)):
+            train(x, y)
     """
     run = probed(LOOP + script)
     assert run.status == 0, run.errors

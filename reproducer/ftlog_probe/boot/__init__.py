@@ -22,7 +22,7 @@ def _install_for_a_real_job() -> None:
 
 
 def _install_for_a_rehearsal() -> None:
-    # Full collections come as the imports grow the heap, and find nothing. They took a twentieth of a rehearsal.
+    # Full collections come as the imports grow the heap, and would take a twentieth of a rehearsal.
     gc.set_threshold(*gc.get_threshold()[:2], 200)
     # Each of these acts when it is imported.
     for name in ("core.renames", "observe.sources", "observe.points"):

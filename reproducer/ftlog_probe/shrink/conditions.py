@@ -112,8 +112,8 @@ def _is_chain(node: ast.AST) -> bool:
 
 
 def _is_count(value: Any) -> bool:
-    """As a module keeps one in a buffer."""
-    return type(value).__module__ == "torch" and value.numel() == 1 and not value.is_floating_point()
+    """As a module keeps one in a buffer, or an optimizer in a float."""
+    return type(value).__module__ == "torch" and value.numel() == 1 and float(value.item()).is_integer()
 
 
 class Condition:
@@ -152,10 +152,10 @@ class Condition:
             for name, code in term.reads.items():
                 with suppress(Exception):  # not bound yet, or guarded by another term
                     value: Any = eval(code, frame.f_globals, frame.f_locals)
-                    if (type(value).__module__ == "numpy" and not value.shape) or (
-                        term.is_modular and _is_count(value)
-                    ):
+                    if type(value).__module__ == "numpy" and not value.shape:
                         value = value.item()
+                    elif term.is_modular and _is_count(value):
+                        value = int(value.item())
                     if isinstance(value, _PLAIN) or type(value) is dict:
                         self._values[name] = value
                     if type(value) is int:
