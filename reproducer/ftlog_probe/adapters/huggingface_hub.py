@@ -5,6 +5,7 @@ import os
 import sys
 from typing import Any
 
+from ftlog_probe.adapters.hosted import PLACEHOLDER
 from ftlog_probe.core import config, downloads, journal
 from ftlog_probe.core.adapter import Adapter
 from ftlog_probe.core.calls import replace, wrap
@@ -44,7 +45,8 @@ def pretend_to_upload(original: Any, *args: Any, **kwargs: Any) -> Any:
 
 def _log_in(original: Any, *args: Any, **kwargs: Any) -> None:
     journal.skipped("service", "logging in to the Hugging Face Hub")
-    if token := inspect.signature(original).bind(*args, **kwargs).arguments.get("token"):
+    token = inspect.signature(original).bind(*args, **kwargs).arguments.get("token")
+    if token and token != PLACEHOLDER:
         os.environ["HF_TOKEN"] = str(token)  # a gated config still downloads
 
 
@@ -85,6 +87,16 @@ def _snapshots(module: Any) -> None:
 def _login(module: Any) -> None:
     for name in ("login", "notebook_login", "interpreter_login", "logout"):
         wrap(module, name)(_log_in)
+
+
+@adapter.patch("huggingface_hub.utils._headers", PRETEND)
+def _send_no_placeholder(module: Any) -> None:
+    """The Hub refuses a wrong token even for a public file."""
+
+    @wrap(module, "get_token_to_send")
+    def _(original: Any, token: Any) -> Any:
+        chosen = original(None if token == PLACEHOLDER else token)
+        return None if chosen == PLACEHOLDER else chosen
 
 
 @adapter.patch("huggingface_hub.repocard", PRETEND)

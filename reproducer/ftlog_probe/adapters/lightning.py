@@ -6,8 +6,7 @@ import re
 from contextlib import closing
 from typing import Any
 
-from ftlog_probe.adapters import trackers
-from ftlog_probe.core import config
+from ftlog_probe.core import config, stand_ins
 from ftlog_probe.core.adapter import Adapter
 from ftlog_probe.core.calls import Watching, replace, watch, wrap
 from ftlog_probe.core.config import OBSERVE, PRETEND, Mode
@@ -175,7 +174,7 @@ def _observe(module: Any) -> None:
 
 
 def _do_without_the_tracker(module: Any) -> None:
-    trackers.logger_modules.add(module.__name__)
+    stand_ins.importers.add(module.__name__)
     replace(module, **{f"_{module.__name__.rpartition('.')[2].upper()}_AVAILABLE": True})
 
 

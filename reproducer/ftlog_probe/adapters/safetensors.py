@@ -5,6 +5,7 @@ from typing import Any
 from ftlog_probe.core.adapter import Adapter
 from ftlog_probe.core.calls import wrap
 from ftlog_probe.core.config import PRETEND, Mode
+from ftlog_probe.elsewhere import weights
 from ftlog_probe.observe.saved import saving
 
 adapter = Adapter("safetensors", oldest="0.4", newest="0.8")
@@ -17,6 +18,8 @@ def _follow_files(module: Any) -> None:
     @wrap(module, "load_file")
     def _(original: Any, filename: Any, device: Any = "cpu", **kwargs: Any) -> Any:
         return {name: tensor.to(device) for name, tensor in original(filename, **kwargs).items()}
+
+    wrap(module, "load_file")(weights.load)
 
 
 @adapter.patch("safetensors.torch", Mode.FULL_SIZE)

@@ -22,13 +22,16 @@ def _install_for_a_real_job() -> None:
 
 
 def _install_for_a_rehearsal() -> None:
+    import_module("ftlog_probe.elsewhere.installs").end_if_this_is_pip()
     # Full collections come as the imports grow the heap, and would take a twentieth of a rehearsal.
     gc.set_threshold(*gc.get_threshold()[:2], 200)
     # Each of these acts when it is imported.
     for name in ("core.renames", "observe.sources", "observe.points"):
         import_module(f"ftlog_probe.{name}")
-    import_module("ftlog_probe.adapters.trackers").install()
-    import_module("ftlog_probe.observe.endings").install()
+    for name in ("core.stand_ins", "adapters.trackers", "adapters.hosted", "observe.endings", "elsewhere.paths"):
+        import_module(f"ftlog_probe.{name}").install()
+    if config.get().mapped_models:
+        import_module("ftlog_probe.elsewhere.models").fill_mapped_folders()
     import_module("ftlog_probe.device.sharding").switch_off_what_cannot_run()
     if config.get().fork_server == sys.argv and "FTLOG_FORKED" not in os.environ:
         os.environ["FTLOG_FORKED"] = "1"  # the script's own children start as usual

@@ -40,6 +40,9 @@ class Config:
     is_count_stated: bool = False
     imitated_releases: Mapping[str, str] = field(default_factory=dict)
     download: bool = False
+    is_protected: bool = False  # its writes are thrown away
+    mapped: Sequence[str] = ()  # the paths that --map has filled
+    mapped_models: Mapping[str, str] = field(default_factory=dict)  # those of them that stand for a hub id
     sweep_seconds: float | None = None  # for a sample of each set of rows; None is all rows
     sweep_deadline: float | None = None  # by the clock, so that what follows the sweep still fits the time limit
     # For a control, which does without one of the rehearsal's changes. Whole loops are not swept ahead either.

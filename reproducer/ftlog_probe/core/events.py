@@ -132,6 +132,43 @@ class Refused(Event):
 
 
 @dataclass
+class Needed(Event):
+    """A package, as pip knows it, that the machine that trains must have. A stand-in ran here."""
+
+    package: str
+
+
+@dataclass
+class Installs(Event):
+    """What pip was asked for, and did not install."""
+
+    requirements: list[str]
+
+
+@dataclass
+class Hosted(Event):
+    """The job is written for this service, which has packages and folders of its own."""
+
+    service: str
+
+
+@dataclass
+class Missed(Event):
+    """Absolute paths that the job looked for, and that are not there."""
+
+    paths: list[str]
+
+
+@dataclass
+class ShellFailed(Event):
+    """A notebook goes on after a command that fails."""
+
+    command: str
+    status: int
+    last_words: str
+
+
+@dataclass
 class Staged(Event):
     stage: Stage
     has_passed: bool

@@ -1,10 +1,12 @@
 """Whose code is whose."""
 
+import ast
 import linecache
 import os
 import re
 import sys
 import sysconfig
+from functools import cache
 from types import FrameType
 
 from ftlog_probe.core.events import Place
@@ -32,3 +34,11 @@ def users_line(frame: FrameType | None = None) -> Place | None:
         return None
     path, line = frame.f_code.co_filename, frame.f_lineno
     return {"path": os.path.abspath(path), "line": line, "text": linecache.getline(path, line).strip()}
+
+
+@cache
+def parsed(path: str) -> ast.AST:
+    try:
+        return ast.parse("".join(linecache.getlines(path)))
+    except (SyntaxError, ValueError, RecursionError):
+        return ast.Pass()

@@ -1,14 +1,13 @@
 """What the user's source says of a loop: the tests in it, and whether it may end before its rows do."""
 
 import ast
-import linecache
 import re
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 from ftlog_probe.core.events import Place
-from ftlog_probe.core.frames import is_users
+from ftlog_probe.core.frames import is_users, parsed
 
 _TAKES_SOME = re.compile(r"\b(next|__next__|islice|takewhile|cycle)\(|\bzip\(.*\brange\(").search
 
@@ -22,18 +21,10 @@ class Test(NamedTuple):
 
 
 @cache
-def _parsed(path: str) -> ast.AST:
-    try:
-        return ast.parse("".join(linecache.getlines(path)))
-    except (SyntaxError, ValueError, RecursionError):
-        return ast.Pass()
-
-
-@cache
 def tests_in(path: str) -> dict[int, list[Test]]:
     """By line. One may also be assigned or returned, as in `is_due = step % 50 == 0`."""
     found: dict[int, list[Test]] = {}
-    for test in _tests(_parsed(path)) if is_users(path) else ():
+    for test in _tests(parsed(path)) if is_users(path) else ():
         found.setdefault(test.node.lineno, []).append(test)
     return found
 
@@ -60,7 +51,7 @@ def may_stop_early(place: Place | None) -> bool:
 
 @cache
 def _may_stop_early(path: str, line: int, text: str) -> bool:
-    for loop in ast.walk(_parsed(path)):
+    for loop in ast.walk(parsed(path)):
         if isinstance(loop, ast.For) and loop.lineno <= line < max(loop.body[0].lineno, loop.lineno + 1):
             leaves = any(isinstance(node, ast.Break | ast.Return | ast.Yield) for node in ast.walk(loop))
             return leaves or bool(_TAKES_SOME(ast.unparse(loop.iter)))

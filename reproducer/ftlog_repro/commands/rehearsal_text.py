@@ -37,8 +37,8 @@ def render_rehearsal(
     for finding in result.findings:
         show_finding(page, finding)
         page.gap()
-    for doubt in (*result.doubts, *result.gaps):
-        page.paragraph(doubt, indent=2)
+    for note in result.notes:
+        page.paragraph(note, indent=2)
     page.gap()
     for index, row in enumerate(result.offending_rows):
         page.paragraph(f"{row['row']}: {row['problem']}", "" if index else "Bad row", _INDENT)
@@ -54,6 +54,8 @@ def render_rehearsal(
         page.paragraph(_marked(result.row), "Row", _INDENT)
         page.paragraph("The model learns what stands [[in brackets]].", indent=_INDENT)
     page.paragraph("; ".join(result.skipped), "Not run", _INDENT)
+    if result.needs:
+        page.paragraph(f"{', '.join(result.needs)} on the machine that trains. Stand-ins ran here.", "Needs", _INDENT)
     page.gap()
     if memory:
         show_forecast(page, memory)

@@ -20,9 +20,10 @@ from ftlog_probe.core import events
 from ftlog_probe.core.config import Config
 from ftlog_repro.commands.options import EXIT_STATUS, gpu_options, show_progress, use_gpu
 from ftlog_repro.commands.rehearsal_text import render_rehearsal
-from ftlog_repro.engine import rehearsal
+from ftlog_repro.engine import notebooks, rehearsal
 from ftlog_repro.engine.attempts import Attempts
 from ftlog_repro.engine.launch import Terms
+from ftlog_repro.engine.maps import read_maps
 from ftlog_repro.memory.forecast import Forecast
 from ftlog_repro.memory.head_start import HeadStart
 from ftlog_repro.memory.plan import gpu_bytes, logged_request
@@ -47,6 +48,13 @@ _FIRST_LINE_SECONDS, _MOST_SECONDS_A_LINE = 5, 60
 @click.option("--largest", is_flag=True, help="Also find the largest batch and length that fit. Takes longer.")
 @click.option(
     "--download", is_flag=True, help="Fetch the configs, tokenizers and data that the command names. Never weights."
+)
+@click.option(
+    "--map",
+    "map_options",
+    multiple=True,
+    metavar="PATH=HERE",
+    help="Show a file or folder of this machine, or a model's hub id, at a path that the job uses.",
 )
 @click.option(
     "--unprotected", is_flag=True, help="Run even where the kernel cannot protect your files. They may be overwritten."
@@ -87,6 +95,7 @@ def rehearse(
     gpus: int | None,
     largest: bool,
     download: bool,
+    map_options: tuple[str, ...],
     unprotected: bool,
     sweep: float | None,
     timeout: float,
@@ -97,7 +106,7 @@ def rehearse(
     rule_folders: tuple[Path, ...],
     output_format: str,
 ) -> None:
-    """Run your own command briefly, with no GPU and no weights, where it can change nothing.
+    """Run your own command or notebook briefly, with no GPU and no weights, where it can change nothing.
 
     Exits with 0 if it ran to its end and nothing was found, 1 for something found, 2 for bad input,
     3 if it cannot tell or cannot run here.
@@ -105,10 +114,13 @@ def rehearse(
     _require_posix()
     if patch_file and unprotected:
         raise InputError("--patch tries its edits on protected copies of your files; leave --unprotected out")
+    if map_options and unprotected:
+        raise InputError("--map changes only the job's protected view of your files; leave --unprotected out")
     if largest and not (gpu or gpu_memory):
         raise InputError("--largest needs a GPU; add --gpu or --gpu-memory")
     refuse_overwrite([patch_file, log_file], [against, *map(Path, command)])
     refuse_unwritable([patch_file, log_file])
+    maps, hosted = read_maps(map_options), notebooks.hosted_folders(command)
     library = load_library(rule_folders)
     logged = Logged.read(against, library) if against else None
     ran_out = logged.settings if logged and logged.phases(library) else None
@@ -117,7 +129,10 @@ def rehearse(
     config = replace(_pretending(gpu, gpu_memory), gpu_count=gpus or 1, download=download, sweep_seconds=sweep)
     config = replace(config, is_gpu_stated=bool(gpu or gpu_memory or gpus), is_count_stated=bool(gpus))
     config = replace(config, lists_sources=bool(patch_file or against), lists_sites=bool(gpu or gpu_memory or ran_out))
-    terms = Terms(timeout, memory_limit, download, unprotected, shares_cores=config.lists_sites)
+    mapped = [link.path for link in maps.links]
+    config = replace(config, is_protected=not unprotected, mapped=mapped, mapped_models=maps.models)
+    links = (*(link for link in hosted if link.path not in mapped), *maps.links)
+    terms = Terms(timeout, memory_limit, download, unprotected, links=links, shares_cores=config.lists_sites)
     show_progress("starting the command")
     points = logged.points() if logged else []
     memory = patch = None

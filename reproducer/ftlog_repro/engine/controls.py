@@ -46,7 +46,7 @@ def controls_for(crash: Crash, journal: ProbeFolder, has_bad_row: bool, stage: s
         yield Control("since gloo aborted as a rank ended", {}, "gloo aborted as a rank ended, which NCCL does not.")
     if not has_bad_row and _may_be_the_width(crash, died, message, journal):
         yield Control("with the model's real width", {"real_widths": True}, _WIDTH)
-    if crash.known_limit:
+    if crash.known_limit and not crash.lacks_input:  # a whole loop may have written it
         return
     if changed & {"unused rows", "rows read twice"} and (
         has_bad_row or stage == "data" or "rows read twice" in changed

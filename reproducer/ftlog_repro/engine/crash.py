@@ -15,9 +15,9 @@ from ftlog.sources.log.events import Frame, Traceback
 from ftlog.sources.log.transcript import Transcript, read_transcript
 from ftlog.sources.probe.folder import ProbeFolder
 from ftlog_probe.core import events
-from ftlog_repro.engine import endings
-from ftlog_repro.engine.account import with_releases
-from ftlog_repro.engine.known_limits import known_limit
+from ftlog_repro.engine import elsewhere, endings
+from ftlog_repro.engine.account import offending_rows, with_releases
+from ftlog_repro.engine.known_limits import is_refused_by_a_gpu, known_limit, message_of
 from ftlog_repro.engine.launch import Launched
 
 SOURCE = "output"
@@ -32,13 +32,17 @@ _PASSES_ON = (b"core/calls.py", b"core\\calls.py", None)
 
 @dataclass(frozen=True)
 class Crash:
-    """`settings` hold the failure. `known_limit` is a sentence, if the rehearsal may be to blame."""
+    """`settings` hold the failure. `known_limit` is a sentence, if the rehearsal may be to blame.
+
+    It `lacks_input` if that is for a file or a package that the machine that trains may have.
+    """
 
     finding: Finding
     settings: Settings
     known_limit: str
     output: bytes
     frames: tuple[Frame, ...]
+    lacks_input: bool = False
 
     @property
     def failure(self) -> Failure:
@@ -55,11 +59,21 @@ def read_crash(launched: Launched, settings: Settings, journal: ProbeFolder, lib
     report = diagnose([transcript], library, given=with_releases(settings, journal), exit_code=status or 1)
     assert report.cause
     finding, chain = report.cause, chain_of(report.cause, [transcript])
+    message, lack = message_of(finding, chain), ""
     if is_own_fault(hidden or launched.output):
         limit = "The crash came from ftlog's own code within the job."
+    elif is_refused_by_a_gpu(message, journal):
+        limit = ""
     else:
-        limit = known_limit(finding, chain, launched, journal, library)
-    return Crash(_with_users_line(finding, chain, journal), report.settings, limit, cleaned, frames_of(chain))
+        # A shell's command that fails leaves no traceback, only its last words.
+        last_words = "" if chain else " ".join(launched.output.decode(errors="replace").splitlines()[-3:])
+        lack = elsewhere.lacking(f"{message} {last_words}", journal, launched.links)
+        limit = known_limit(finding, chain, last_words, launched, journal, library)
+        limit = lack if "--map" in lack else limit or lack
+        if not (limit or offending_rows(journal, settings)):
+            limit = elsewhere.on_other_releases(journal, message.partition(":")[0])
+    finding = _with_users_line(finding, chain, journal)
+    return Crash(finding, report.settings, limit, cleaned, frames_of(chain), bool(lack) and limit == lack)
 
 
 def without_own_frames(output: bytes) -> bytes:

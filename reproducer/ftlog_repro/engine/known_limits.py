@@ -38,15 +38,20 @@ _WHEN_SKIPPED = {
 }
 
 
+def message_of(finding: Finding, chain: Sequence[Traceback]) -> str:
+    return " ".join(link.text for link in chain) or " ".join(item.text for item in finding.evidence[:1])
+
+
 def known_limit(
-    finding: Finding, chain: Sequence[Traceback], launched: Launched, journal: ProbeFolder, library: Library
+    finding: Finding,
+    chain: Sequence[Traceback],
+    last_words: str,
+    launched: Launched,
+    journal: ProbeFolder,
+    library: Library,
 ) -> str:
     """A sentence, or nothing if the crash is the user's."""
-    message = " ".join(link.text for link in chain) or " ".join(item.text for item in finding.evidence[:1])
-    if is_refused_by_a_gpu(message, journal):
-        return ""
-    # A shell's command that fails leaves no traceback, only its last words.
-    last_words = "" if chain else " ".join(launched.output.decode(errors="replace").splitlines()[-3:])
+    message = message_of(finding, chain)
     refusal = of_the_sandbox.known_limit(f"{message} {last_words}", launched.may_download, launched.refused_requests)
     refusal = refusal and f"The crash may be the rehearsal's own, since {refusal}."
     rule = library.rules.get(finding.class_id)

@@ -15,10 +15,11 @@ from pathlib import Path
 from ftlog.base.errors import CannotRunError, InputError
 from ftlog.base.sizes import format_size
 from ftlog_probe.core.downloads import Refusal
+from ftlog_repro.engine import notebooks
 from ftlog_repro.engine.sandbox import processes, reach
 from ftlog_repro.engine.sandbox.outcome import DONE, STOP, Outcome, remove
 from ftlog_repro.engine.sandbox.output import Output
-from ftlog_repro.engine.sandbox.plan import Plan
+from ftlog_repro.engine.sandbox.plan import Link, Plan
 
 _ALWAYS = {
     "PYTHONUNBUFFERED": "1",
@@ -49,6 +50,7 @@ class Terms:
     unprotected: bool = False
     disk: int = 20 << 30
     files: Mapping[str, str] = field(default_factory=dict)
+    links: tuple[Link, ...] = ()
     shares_cores: bool = False  # with another run of ftlog's
 
 
@@ -62,6 +64,7 @@ class Launched:
     protection: str = ""
     may_download: bool = False
     refused_requests: tuple[Refusal, ...] = ()
+    links: tuple[Link, ...] = ()
 
 
 def time_limit(seconds: float) -> str:
@@ -75,6 +78,7 @@ def launch(
 
     `watch` is called a few times a second, and returns a reason to stop the job, or nothing.
     """
+    command = notebooks.runnable(command)
     variables = {**os.environ, **_ALWAYS, **({} if terms.download else _OFFLINE), **environment}
     if terms.shares_cores:  # threads that spin while they wait would take the other run's core, and stall their own
         variables.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -90,7 +94,7 @@ def launch(
         variables = reach.with_shims(variables, private / "shims") | {processes.MARK: str(private)}
         plan = Plan(
             list(command), variables, Path.cwd(), scratch.resolve(), private,
-            terms.memory, terms.disk, terms.download, terms.unprotected, dict(terms.files),
+            terms.memory, terms.disk, terms.download, terms.unprotected, dict(terms.files), terms.links,
         )  # fmt: skip
         outcome, output, stopped = _supervise(plan, terms, watch)
     finally:
@@ -106,7 +110,7 @@ def launch(
             "saves a random miniature over whatever is in its output folder. Use it only on a copy of your project."
         )
     output, refused = output.replace(bytes(plan.mirror), b""), tuple(dict.fromkeys(outcome.refused_requests))
-    return Launched(outcome.status, output, stopped, outcome.protection, terms.download, refused)
+    return Launched(outcome.status, output, stopped, outcome.protection, terms.download, refused, terms.links)
 
 
 def _supervise(plan: Plan, terms: Terms, watch: Callable[[], str]) -> tuple[Outcome, bytes, str]:

@@ -18,8 +18,9 @@ from ftlog.sources.probe.folder import ProbeFolder
 from ftlog.sources.probe.seen import origin_of
 from ftlog_probe.core import events
 from ftlog_probe.core.config import Config
-from ftlog_repro.engine import account, controls, endings
+from ftlog_repro.engine import account, controls, elsewhere, endings
 from ftlog_repro.engine.crash import Crash, read_crash
+from ftlog_repro.engine.installs import Installs
 from ftlog_repro.engine.launch import SCRATCH_PREFIX, Launched, Terms, launch
 
 Progress = Callable[[events.Event | str], None]  # a phrase says how the command starts again
@@ -57,6 +58,17 @@ class Rehearsal:
     def status(self) -> str:
         return "failed" if self.findings else "inconclusive" if self.doubts or self.gaps else "ok"
 
+    @property
+    def needs(self) -> list[str]:
+        """The packages that the machine that trains must have, and that stand-ins took the place of."""
+        return list(dict.fromkeys(event.package for event in self.journal.of(events.Needed)))
+
+    @property
+    def notes(self) -> list[str]:
+        difference = Installs.of(self.journal).difference()
+        is_said = not difference or any(difference in doubt for doubt in self.doubts)
+        return [*self.doubts, *self.gaps, *([] if is_said else [difference])]
+
     def to_dict(self) -> dict[str, Any]:
         settings = {key: value for key, value in self.settings.as_dict().items() if not is_secret_key(key)}
         result = {
@@ -71,9 +83,10 @@ class Rehearsal:
             ],
             "row": [{"text": text, "learnt": is_learnt} for text, is_learnt in self.row],
             "not_exercised": list(self.skipped),
+            "needs": self.needs,
             "protection": self.protection,
             "memory": None,
-            "notes": [*self.doubts, *self.gaps],
+            "notes": self.notes,
         }
         return dict(masked(result))
 
@@ -159,12 +172,14 @@ def judged(launched: Launched, journal: ProbeFolder, library: Library, doubt: st
         doubts.append(_KILLED)
     elif not doubts:
         settings.put("seen.finished", True, Origin("seen"))
-        doubts += _nothing_trained(journal, settings)
+        doubts += _nothing_trained(launched, journal, settings)
     for finding in silent_faults(library, settings):
         is_hang = finding.role == "cause"
         findings.append(replace(finding, evidence=tuple(map(_standing, waiting))) if is_hang else finding)
     gaps = _gaps(journal) if settings.get("seen.finished") else []
     left_out = [event.what for event in journal.of(events.Skipped)]
+    left_out += ["the job's installs" for _ in journal.of(events.Installs)]
+    left_out += [f"`{elsewhere.shown(event.command)}`, which failed here" for event in journal.of(events.ShellFailed)]
     left_out += [_unreached(event) for event in journal.of(events.Unreached) if not event.rank]
     left_out += [f"an observer of the settings ({event.what})" for event in journal.of(events.Fault)]
     skipped = (*dict.fromkeys(left_out), *map(str, launched.refused_requests[:_MOST_REFUSALS]), *_ALWAYS_SKIPPED)
@@ -183,6 +198,7 @@ def _gaps(journal: ProbeFolder) -> list[str]:
         for event in journal.of(events.Unreached)
         if event.is_periodic and not event.rank
     ]
+    gaps += elsewhere.failed_jobs(journal)
     if any(not (event.is_whole or event.is_sample) for event in journal.of(events.Swept)):
         gaps.append(
             "The job ran to its end, but the time did not suffice to sweep all its rows. "
@@ -196,10 +212,12 @@ def _unreached(event: events.Unreached) -> str:
     return f"the code behind `{event.place['text']}` ({where}), not reached in {event.steps:,} steps"
 
 
-def _nothing_trained(journal: ProbeFolder, settings: Settings) -> list[str]:
+def _nothing_trained(launched: Launched, journal: ProbeFolder, settings: Settings) -> list[str]:
     if not journal.of(events.Started):
         return ["The command started no Python that ftlog could see into, as with python -I or -S."]
-    return [] if settings.get("seen.backward_passes") else ["The command ran to its end, and trained nothing."]
+    if settings.get("seen.backward_passes"):
+        return []
+    return [f"The command ran to its end, and trained nothing. {elsewhere.looked_for(journal, launched.links)}".strip()]
 
 
 def _standing(event: events.Waiting) -> Evidence:

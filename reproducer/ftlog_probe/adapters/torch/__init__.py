@@ -6,4 +6,4 @@ adapter = Adapter("torch", oldest="2.3", newest="2.13")
 
 # Those that observe come last, and so see what the user's code asked for.
 from ftlog_probe.adapters.torch import cuda, tensors, tracking, precision, distributed, fsdp, widths  # noqa
-from ftlog_probe.adapters.torch import recording, training  # noqa
+from ftlog_probe.adapters.torch import recording, training, absent_weights  # noqa

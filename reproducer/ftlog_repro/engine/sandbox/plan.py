@@ -3,8 +3,17 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 CACHES = ("HF_HOME", "HF_HUB_CACHE", "HF_DATASETS_CACHE", "HF_MODULES_CACHE", "XDG_CACHE_HOME", "TORCH_HOME")
+
+
+class Link(NamedTuple):
+    """The job finds `target` at `path`, or with no target an empty folder. Both are absolute."""
+
+    path: str
+    target: str
+    is_required: bool = True
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,7 @@ class Plan:
     download: bool
     unprotected: bool
     files: dict[str, str] = field(default_factory=dict)
+    links: tuple[Link, ...] = ()
 
     @property
     def mirror(self) -> Path:

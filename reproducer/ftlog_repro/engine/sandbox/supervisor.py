@@ -145,11 +145,15 @@ def _run_confined(
 
 def _swap_files(confined: Confined) -> None:
     """In a process of its own, since on macOS only what starts behind the prefix is confined."""
-    if confined.plan.files:
+    if confined.plan.files or confined.plan.links:
         command = [*confined.prefix, sys.executable, "-ISB", swap.__file__]
-        done = subprocess.run(command, input=json.dumps(confined.plan.files), capture_output=True, text=True)
+        done = subprocess.run(
+            command, input=json.dumps([confined.plan.files, confined.plan.links]), capture_output=True, text=True
+        )
         if done.returncode:
-            raise OSError(f"a patched file cannot be tried there: {done.stderr.strip().rpartition(os.linesep)[2]}")
+            raise OSError(
+                f"a patched or mapped file cannot be put there: {done.stderr.strip().rpartition(os.linesep)[2]}"
+            )
 
 
 def _reap() -> list[int]:

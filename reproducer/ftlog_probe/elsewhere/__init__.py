@@ -1,0 +1,1 @@
+"""What the job expects of the machine that trains, and this one lacks: folders, weights and packages."""

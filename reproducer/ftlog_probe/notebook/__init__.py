@@ -1,0 +1,1 @@
+"""Runs a notebook's cells in the job's own IPython, as "Run all" does."""

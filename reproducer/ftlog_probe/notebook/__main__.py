@@ -1,0 +1,50 @@
+"""`python -m ftlog_probe.notebook FILE`."""
+
+import os
+import sys
+from importlib.util import find_spec
+
+from ftlog_probe.core import config, events, journal
+from ftlog_probe.core.frames import is_users
+from ftlog_probe.notebook import cells
+from ftlog_probe.observe.state import run
+
+
+def main(path: str) -> None:
+    if not find_spec("IPython"):
+        journal.give_up(f"A notebook needs IPython. Install it with: {sys.executable} -m pip install ipython")
+    from ftlog_probe.notebook.shell import LeavesCell, Shell
+
+    path, notebook = os.path.abspath(path), cells.read(path)
+    os.chdir(notebook.folder)
+    sys.path[0] = ""  # as in a kernel, where imports follow %cd
+    sys.argv[:] = ["ipykernel_launcher.py"]
+    if notebook.service:
+        journal.emit(events.Hosted(notebook.service))
+    shell, left = Shell.start(), ""
+    for cell in notebook.cells:
+        error = shell.run_numbered(cells.without_observers(cell.source), f"{path}, cell {cell.number}")
+        if isinstance(error, LeavesCell):
+            journal.skipped("service", f"the rest of cell {cell.number}, which {error}")
+            left = f"Cell {cell.number} {error}, which a rehearsal cannot do, and a later cell needs what it leaves."
+        elif isinstance(error, NameError) and left:
+            journal.give_up(left)
+        elif error and not _goes_on(cell, error):
+            raise _from_the_cell(error)
+
+
+def _goes_on(cell: cells.Cell, error: BaseException) -> bool:
+    """At full size a report on predictions fails, since they have no values. A later cell may still call the model."""
+    has_trained = config.get().size == "full" and (run.steps or run.backwards)
+    return bool("raises-exception" in cell.tags or (has_trained and isinstance(error, Exception)))
+
+
+def _from_the_cell(error: BaseException) -> BaseException:
+    """Without IPython's frames above it."""
+    frames = error.__traceback__
+    while frames and not is_users(frames.tb_frame.f_code.co_filename):
+        frames = frames.tb_next
+    return error.with_traceback(frames)
+
+
+main(sys.argv[1])
