@@ -73,8 +73,8 @@ class Shell(InteractiveShell):  # type: ignore[misc]
     def run_numbered(self, source: str, place: str) -> BaseException | None:
         self.compile.place, self.error, self._first_line = place, None, 0
         result = self.run_cell(source, store_history=True)
-        self.error = self.error or result.error_before_exec or result.error_in_exec
-        return self.error
+        own: BaseException | None = result.error_before_exec or result.error_in_exec
+        return self.error or own
 
     def transform_cell(self, raw_cell: str) -> str:
         """IPython drops the blank lines at a cell's top, and a magic's body begins below them."""
