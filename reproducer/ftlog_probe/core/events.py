@@ -362,6 +362,8 @@ class Measured(Event):
 
     `steps` are the places in the trace where training began and its first two steps ended. `shares` are the sizes of
     its batches against the largest, and `needed` is the peak without what is in transit.
+
+    `notes` are sentences on what the figure is worth, and `bounds` those that say why it is only an upper bound.
     """
 
     batch: Sequence[int] = ()
@@ -381,6 +383,8 @@ class Measured(Event):
     steps: list[int] = field(default_factory=list)
     shares: Sequence[float] = ()
     sites: Sequence[str] = ()
+    notes: list[str] = field(default_factory=list)
+    bounds: list[str] = field(default_factory=list)
 
 
 _KINDS = {each.kind(): each for each in Event.__subclasses__()}

@@ -70,13 +70,18 @@ def forecast(given: Settings, attempts: Attempts, seeks_largest: bool = False) -
 
 
 def as_compiled(eager: Forecast) -> Forecast:
-    """torch.compile saves activations, and nothing else."""
-    found, notes = eager.estimate, (*eager.notes, _EAGER)
+    return as_upper_bound(
+        eager, _EAGER, "Without torch.compile the run would not fit, and how much that saves cannot be told."
+    )
+
+
+def as_upper_bound(bound: Forecast, note: str, doubt: str) -> Forecast:
+    """The real run may take fewer activations, but as many weights and as much state."""
+    found, notes = bound.estimate, (*bound.notes, note)
     fixed = sum(found.uses[use] for use in ("weights", "gradients", "optimizer")) if found else 0
-    if not found or eager.verdict in ("fits", "unknown") or fit_of(fixed, found.capacity) == "exceeds":
-        return replace(eager, notes=notes)
-    doubt = "Without torch.compile the run would not fit, and how much that saves cannot be told."
-    return Forecast(found, "unknown", doubt, notes=notes, batch=eager.batch)
+    if not found or bound.verdict in ("fits", "unknown") or fit_of(fixed, found.capacity) == "exceeds":
+        return replace(bound, notes=notes)
+    return Forecast(found, "unknown", doubt, notes=notes, batch=bound.batch)
 
 
 def with_doubt(memory: Forecast, doubt: str) -> Forecast:

@@ -20,7 +20,7 @@ from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.memory import plan
 from ftlog_repro.memory.estimate import EVAL_BATCHES, MOST_EVAL_BATCHES, estimate_of, sharded_as
 from ftlog_repro.memory.fit import Fit
-from ftlog_repro.memory.forecast import Forecast, as_compiled, finding_of, with_doubt
+from ftlog_repro.memory.forecast import Forecast, as_compiled, as_upper_bound, finding_of, with_doubt
 from ftlog_repro.memory.head_start import HeadStart
 from ftlog_repro.memory.headroom import BATCHES, last_that_fits, lengths_for, smallest_gpu
 from ftlog_repro.memory.sharded import layout_of
@@ -78,6 +78,9 @@ def measure(
     memory = Forecast(result, result.verdict, smallest_gpu=smallest_gpu(result), batch=found.batch)
     if gap := _not_measured(reports, small, config, why_not):
         memory = with_doubt(memory, gap) if memory.verdict == "fits" else replace(with_doubt(memory, gap), notes=(gap,))
+    memory = replace(memory, notes=(*memory.notes, *found.notes))
+    for note in found.bounds:
+        memory = as_upper_bound(memory, note, "The figure is an upper bound, and that would not fit.")
     return as_compiled(memory) if "compile" in skipped else memory
 
 

@@ -94,6 +94,12 @@ def is_counting() -> bool:
     return bool(phases.cache_info().currsize)
 
 
+def remark(sentence: str, is_upper_bound: bool = False) -> None:
+    """For the report. An upper bound that does not fit gives no verdict, unless weights and state alone are too large."""
+    if sentence not in (known := result.bounds if is_upper_bound else result.notes):
+        known.append(sentence)
+
+
 def keep_value(moved: Any, tensor: Any) -> None:
     """A loop moves its first batch before the counting begins, and its mask decides on the attention kernel."""
     if simulator.cache_info().currsize and not simulator().counting.values.knows(moved):
