@@ -1,3 +1,6 @@
+import json
+import re
+
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
@@ -34,3 +37,34 @@ def test_other_errors_get_one_line_and_unloading_ends_it(run):
     assert run("1 / 0").endswith("ftlog: no rule explains this error.\n")
     run("%unload_ext ftlog")
     assert "ftlog" not in run("1 / 0").rpartition("ZeroDivisionError")[2]
+
+
+def test_a_crash_under_capture_is_diagnosed_where_it_can_be_seen(run):
+    out = run("%%capture\nimport a_package_that_nobody_has")
+    assert out.count("env.missing-package") == 1
+
+
+def test_a_crash_under_a_shell_command_is_diagnosed_and_its_variables_still_expand(run, tmp_path):
+    (tmp_path / "train.py").write_text("import sys; print(sys.argv[1:]); import a_package_that_nobody_has")
+    out = run("import sys\ndef start(rate):\n    !{sys.executable} train.py {rate} '{{a}} $x'\nstart(3)")
+    assert "['3', '{a} $x']" in out
+    assert out.index("ModuleNotFoundError") < out.index("env.missing-package")
+    assert run("!false") == ""
+
+
+def test_the_cell_magic_rehearses_the_session_and_runs_nothing_for_real(run, tmp_path):
+    run("1 / 0")
+    run("import os\nname = 'model.pt'")
+    out = run("%%ftlog rehearse\nopen(name, 'w').close()\nos.path.joined(name)")
+    assert re.search(r"cell 4:3 +os.path.joined\(name\)", out)
+    assert not (tmp_path / "model.pt").exists()
+
+
+def test_the_line_magic_rehearses_the_saved_notebook(run, tmp_path, monkeypatch):
+    cells = [
+        {"cell_type": "code", "source": source}
+        for source in ("%load_ext ftlog\n%ftlog rehearse", "import nothing_here")
+    ]
+    (tmp_path / "my work.ipynb").write_text(json.dumps({"cells": cells}))
+    monkeypatch.setenv("JPY_SESSION_NAME", "notebooks/my work.ipynb")
+    assert re.search(r"cell 2:1 +import nothing_here", run("%ftlog rehearse"))

@@ -2,11 +2,14 @@
 
 import os
 import sys
+import traceback
 from importlib.util import find_spec
+from typing import NoReturn
 
 from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.frames import is_users
 from ftlog_probe.notebook import cells
+from ftlog_probe.observe import endings
 from ftlog_probe.observe.state import run
 
 
@@ -21,7 +24,10 @@ def main(path: str) -> None:
     sys.argv[:] = ["ipykernel_launcher.py"]
     if notebook.service:
         journal.emit(events.Hosted(notebook.service))
-    shell, left = Shell.start(), ""
+    try:
+        shell, left = Shell.start(), ""
+    except Exception as own:
+        journal.give_up(f"ftlog cannot adapt this release of IPython: {own!r}.")
     for cell in notebook.cells:
         error = shell.run_numbered(cells.without_observers(cell.source), f"{path}, cell {cell.number}")
         if isinstance(error, LeavesCell):
@@ -30,7 +36,7 @@ def main(path: str) -> None:
         elif isinstance(error, NameError) and left:
             journal.give_up(left)
         elif error and not _goes_on(cell, error):
-            raise _from_the_cell(error)
+            _end_with(error)
 
 
 def _goes_on(cell: cells.Cell, error: BaseException) -> bool:
@@ -39,12 +45,16 @@ def _goes_on(cell: cells.Cell, error: BaseException) -> bool:
     return bool("raises-exception" in cell.tags or (has_trained and isinstance(error, Exception)))
 
 
-def _from_the_cell(error: BaseException) -> BaseException:
-    """Without IPython's frames above it."""
+def _end_with(error: BaseException) -> NoReturn:
+    """Python's own printer would show IPython's frames above the cell, and none of the cell's lines."""
+    if not isinstance(error, Exception):
+        raise error
     frames = error.__traceback__
     while frames and not is_users(frames.tb_frame.f_code.co_filename):
         frames = frames.tb_next
-    return error.with_traceback(frames)
+    endings.emit_crash(error.with_traceback(frames))
+    traceback.print_exception(error)
+    sys.exit(1)
 
 
 main(sys.argv[1])

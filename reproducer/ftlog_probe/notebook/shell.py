@@ -5,6 +5,7 @@ import getpass
 import os
 import re
 import sys
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -31,6 +32,7 @@ _WITHOUT_EFFECT = (
     "pdb",
     "debug",
 )
+_INSTALLERS = ("pip", "conda", "mamba", "micromamba", "uv")
 _NOT_LOADED = ("autoreload", "tensorboard", "ftlog")
 _ASKS_FOR_A_SECRET = re.compile(r"(?i)token|key|password|secret").search
 
@@ -58,14 +60,11 @@ class Shell(InteractiveShell):  # type: ignore[misc]
         commands.prepare()
         settings = Config(HistoryManager={"enabled": False}, InteractiveShell={"cache_size": 0})
         shell: Shell = cls.instance(config=settings, compiler_class=_Compiler, ipython_dir=journal.path_of("ipython"))
-        for name in _WITHOUT_EFFECT:
-            shell.register_magic_function(lambda line: None, "line", name)
-        for name in ("pip", "conda", "mamba", "micromamba", "uv"):
-            shell.register_magic_function(lambda line, name=name: shell.system(f"{name} {line}"), "line", name)
-        for name in ("load_ext", "reload_ext"):
-            shell.register_magic_function(shell._load_extension, "line", name)
-        for name in ("bash", "sh", "shell"):
-            shell.register_magic_function(shell._run_script, "cell", name)
+        magics = shell.magics_manager.magics
+        magics["line"] |= dict.fromkeys(_WITHOUT_EFFECT, answer(None))
+        magics["line"] |= {name: partial(shell._run_program, name) for name in _INSTALLERS}
+        magics["line"] |= dict.fromkeys(("load_ext", "reload_ext"), shell._load_extension)
+        magics["cell"] |= dict.fromkeys(("bash", "sh", "shell"), shell._run_script)
         _answer_for_the_person()
         imports.after("tqdm.notebook", _draw_bars_as_text)
         return shell
@@ -116,6 +115,9 @@ class Shell(InteractiveShell):  # type: ignore[misc]
                 self.extension_manager.load_extension(name.strip())
         except ModuleNotFoundError:
             journal.skipped("service", f"the extension {name.strip()}")
+
+    def _run_program(self, name: str, line: str) -> None:
+        commands.run(f"{name} {line}")
 
     def _run_script(self, line: str, cell: str) -> None:
         """Unlike `!`, this stops a notebook when it fails."""

@@ -34,7 +34,7 @@ def install() -> None:
     @wrap(sys, "excepthook")
     def _(original: Any, kind: Any, error: BaseException, frames: Any) -> None:
         if error is getattr(sys, "last_value", None):  # a job may call the hook itself, to print what it has caught
-            _emit_crash(error)
+            emit_crash(error)
         original(kind, error, frames)
 
     @wrap(os, "_exit")
@@ -54,7 +54,7 @@ def _follow_children(module: Any) -> None:
             try:
                 pass_on(own)
             except Exception as error:
-                _emit_crash(error)
+                emit_crash(error)
                 hide_frame(error)
                 raise
 
@@ -81,7 +81,7 @@ def _follow_exits() -> None:
 def _at_exit() -> None:
     # Python keeps it here whichever excepthook the job has installed.
     if error := getattr(sys, "last_value", None):
-        _emit_crash(error)
+        emit_crash(error)
     for frame, ending, handled in _exits:
         if not dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN"):  # or the exit was caught
             return _emit_end(ending.code if isinstance(ending.code, int) else int(ending.code is not None), handled)
@@ -91,13 +91,13 @@ def _at_exit() -> None:
 def _emit_end(status: int, handled: BaseException | None) -> None:
     with suppress(Exception):  # nothing here may keep a process from ending
         if status and handled and run.last_stage[0]:  # as hydra does, which prints the traceback itself
-            _emit_crash(handled)
+            emit_crash(handled)
         while last_words:
             last_words.pop()()
         journal.emit(events.Exited(status))
 
 
-def _emit_crash(error: BaseException) -> None:
+def emit_crash(error: BaseException) -> None:
     """An interrupt is how a job ends a helper of its own."""
     if _crashes or not isinstance(error, Exception):
         return

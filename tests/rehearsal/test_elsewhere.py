@@ -1,0 +1,100 @@
+"""Paths and weights that only the machine that trains has."""
+
+import json
+import os
+import sys
+import textwrap
+
+import pytest
+
+from support import ftlog_command
+
+
+@pytest.fixture
+def rehearse(tmp_path):
+    def run(script, *options, command=(sys.executable, "train.py"), **variables):
+        (tmp_path / command[-1]).write_text(textwrap.dedent(script))
+        words = ("rehearse", "--format", "json", "--log", "job.log", *options, "--", *command)
+        status, out, errors = ftlog_command(*words, cwd=tmp_path, env=os.environ | variables)
+        assert out, errors
+        return json.loads(out) | {"exit": status, "log": (tmp_path / "job.log").read_text()}
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "open('/cluster/rows/train.csv')",
+        "import os\nos.listdir('/cluster/rows')",
+        "import glob\nglob.glob('/cluster/rows/*.csv')[0]",
+        "import pathlib\nassert pathlib.Path('/cluster/rows').exists()",
+        "import sys\nsys.path.append('/cluster/rows')\nimport helpers",
+        "import os\nif not os.path.isdir('/cluster/rows'):\n    print('nothing to do')",
+    ],
+)
+def test_a_missing_absolute_path_gives_the_map_and_no_verdict(rehearse, script):
+    report = rehearse(script)
+    assert (report["exit"], report["findings"]) == (3, [])
+    assert "--map /cluster/rows=FOLDER" in report["notes"][0]
+
+
+def test_so_does_one_in_a_shell_script(rehearse):
+    report = rehearse("set -e\ncd /cluster/rows\n", command=("bash", "go.sh"))
+    assert report["exit"] == 3 and "--map /cluster/rows=FOLDER" in report["notes"][0]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "import os\nopen(os.path.abspath('rows/train.csv'))",
+        "open('/cluster/rows/misspelt.csv')",
+        "import os\nos.path.exists('/cluster/out')\n[].pushed(1)",
+    ],
+)
+def test_a_fault_of_the_jobs_own_is_still_found(rehearse, tmp_path, script):
+    (tmp_path / "sample").mkdir()
+    assert rehearse(script, "--map", "/cluster/rows=sample")["exit"] == 1
+
+
+def test_a_model_folder_can_stand_for_a_hub_id(rehearse, tmp_path):
+    cached = tmp_path / "hub/models--maker--small"
+    for name, text in {"refs/main": "abc", "snapshots/abc/config.json": '{"model_type": "llama"}'}.items():
+        (cached / name).parent.mkdir(parents=True)
+        (cached / name).write_text(text)
+    script, cache = "print(open('/cluster/small/config.json').read())", str(tmp_path / "hub")
+    assert "llama" in rehearse(script, "--map", "/cluster/small=maker/small", HF_HUB_CACHE=cache)["log"]
+    assert "--download" in rehearse(script, "--map", "/cluster/small=maker/other", HF_HUB_CACHE=cache)["notes"][0]
+
+
+def test_absent_weights_stay_random_until_the_job_reads_them(rehearse, tmp_path):
+    (tmp_path / "pointer.pt").write_text("version https://git-lfs.github.com/spec/v1\n")
+    script = """
+        import torch
+        from safetensors.torch import load_file
+        net = torch.nn.Linear(4, 1)
+        checkpoint = torch.load("/cluster/base.pt", map_location="cuda")
+        for weights in (checkpoint, checkpoint["model_state_dict"], load_file("/cluster/base.safetensors"), torch.load("pointer.pt")):
+            assert net.load_state_dict(weights).missing_keys == []
+        print("all loaded")
+        checkpoint["epoch"]
+    """
+    report = rehearse(script)
+    assert report["exit"] == 3 and "all loaded" in report["log"]
+    assert "--map /cluster/base.pt=FILE" in report["notes"][0]
+    assert "the weights in pointer.pt, which are not on this machine" in report["not_exercised"]
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [
+        (["/cluster"], "is not PATH=HERE"),
+        (["/cluster=./gone"], "there is no ./gone"),
+        (["/usr/lib=."], "cannot replace /usr/lib"),
+        (["/cluster=.", "--map", "/cluster/=."], "twice"),
+        (["/cluster=.", "--unprotected"], "leave --unprotected out"),
+    ],
+)
+def test_a_map_that_cannot_hold_is_refused(tmp_path, options, says):
+    status, _, errors = ftlog_command("rehearse", "--map", *options, "--", "true", cwd=tmp_path)
+    assert status == 2 and says in errors
