@@ -98,3 +98,13 @@ def test_absent_weights_stay_random_until_the_job_reads_them(rehearse, tmp_path)
 def test_a_map_that_cannot_hold_is_refused(tmp_path, options, says):
     status, _, errors = ftlog_command("rehearse", "--map", *options, "--", "true", cwd=tmp_path)
     assert status == 2 and says in errors
+
+
+def test_parsing_what_the_miniature_wrote_gives_no_verdict(probed):
+    script = """
+        import json, torch, transformers as hf
+        model = hf.GPT2LMHeadModel(hf.GPT2Config(n_layer=1, n_embd=8, n_head=1, vocab_size=20))
+        json.loads(f"answer {model.generate(torch.tensor([[1]]))}")
+    """
+    result = probed(script).result
+    assert result.status == "inconclusive" and "a few random words" in result.doubts[0]

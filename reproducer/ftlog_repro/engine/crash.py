@@ -15,7 +15,7 @@ from ftlog.sources.log.events import Frame, Traceback
 from ftlog.sources.log.transcript import Transcript, read_transcript
 from ftlog.sources.probe.folder import ProbeFolder
 from ftlog_probe.core import events
-from ftlog_repro.engine import elsewhere, endings
+from ftlog_repro.engine import elsewhere, endings, random_text
 from ftlog_repro.engine.account import offending_rows, with_releases
 from ftlog_repro.engine.known_limits import is_refused_by_a_gpu, known_limit, message_of
 from ftlog_repro.engine.launch import Launched
@@ -71,7 +71,8 @@ def read_crash(launched: Launched, settings: Settings, journal: ProbeFolder, lib
         limit = known_limit(finding, chain, last_words, launched, journal, library)
         limit = lack if "--map" in lack else limit or lack
         if not (limit or offending_rows(journal, settings)):
-            limit = elsewhere.on_other_releases(journal, message.partition(":")[0])
+            limit = random_text.may_come_of_it(message, frames_of(chain[:1]), journal)
+            limit = limit or elsewhere.on_other_releases(journal, message.partition(":")[0])
     finding = _with_users_line(finding, chain, journal)
     return Crash(finding, report.settings, limit, cleaned, frames_of(chain), bool(lack) and limit == lack)
 

@@ -149,6 +149,12 @@ class _Search:
         if state.steps and state.run.findings:
             fixed, stuck = state.steps[0][0], state.run.findings[0]
             return f"With {fixed.class_id} fixed, the run meets another fault that is yours to fix: {stuck.summary}."
+        if (
+            not count
+            and state.run.crash
+            and any(".ipynb, cell " in each.path.lower() for each in state.run.crash.frames)
+        ):
+            return "The fault lies in a notebook's cell, and --patch edits only scripts and configs."
         if count:
             return f"No edit that was tried ({count}) let the command run to its end."
         if any(fix.change and not fix.needs_the_owner for finding in state.run.findings for fix in finding.fixes):
