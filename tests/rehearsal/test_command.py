@@ -274,7 +274,7 @@ def test_ranks_that_wait_for_each_other_are_a_finding(rehearsed):
     ("script", "options", "words"),
     [
         ("print('hello')", [], "trained nothing"),
-        ("import vllm", [], "only a machine with a GPU"),
+        ("import cupy", [], "only a machine with a GPU"),
         ("import time; time.sleep(60)", ["--timeout", "2"], "--timeout"),
     ],
 )

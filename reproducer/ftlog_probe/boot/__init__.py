@@ -30,6 +30,7 @@ def _install_for_a_rehearsal() -> None:
         import_module(f"ftlog_probe.{name}")
     for name in ("core.stand_ins", "adapters.trackers", "adapters.hosted", "observe.endings", "elsewhere.paths"):
         import_module(f"ftlog_probe.{name}").install()
+    import_module("ftlog_probe.adapters.gpu_packages").install()
     if config.get().mapped_models:
         import_module("ftlog_probe.elsewhere.models").fill_mapped_folders()
     import_module("ftlog_probe.device.sharding").switch_off_what_cannot_run()

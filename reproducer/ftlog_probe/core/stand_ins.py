@@ -11,6 +11,7 @@ from typing import Any
 
 from ftlog_probe.core.frames import is_users, parsed
 
+_IMPORTING = ("<frozen importlib", "<ftlog_probe")
 _CATCH_AN_IMPORT = ("ImportError", "ModuleNotFoundError", "Exception")
 
 
@@ -83,7 +84,7 @@ def _package_of(name: str) -> str:
 
 
 def _needs_it(frame: FrameType | None, name: str) -> bool:
-    while frame and frame.f_code.co_filename.startswith("<frozen importlib"):
+    while frame and frame.f_code.co_filename.startswith(_IMPORTING):
         frame = frame.f_back
     if not frame:
         return False
@@ -91,10 +92,10 @@ def _needs_it(frame: FrameType | None, name: str) -> bool:
     inner = [each.rpartition(".")[2] for each in _served if each.startswith(f"{name}.")]
     if inner and not any(each in linecache.getline(path, line) for each in inner):
         return False  # it asks for another part of a namespace such as google
-    return frame.f_globals.get("__name__") in importers or (is_users(path) and not _is_optional(path, line))
+    return frame.f_globals.get("__name__") in importers or (is_users(path) and not is_optional(path, line))
 
 
-def _is_optional(path: str, line: int) -> bool:
+def is_optional(path: str, line: int) -> bool:
     """Whether the import stands in a `try` whose handler goes on without it."""
     tries = (node for node in ast.walk(parsed(path)) if isinstance(node, ast.Try))
     return any(

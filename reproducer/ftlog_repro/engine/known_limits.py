@@ -13,9 +13,11 @@ from ftlog_repro.engine.sandbox import known_limits as of_the_sandbox
 
 _GPU_PACKAGE = re.compile(
     r"\b(?:flash_attn|vllm|deepspeed|triton|unsloth|xformers|liger_kernel|apex|cupy|transformer_engine|mamba_ssm|"
-    r"causal_conv1d|pynvml|auto_gptq|gptqmodel|(?:auto)?awq)(?:_\w+)?\b"
+    r"causal_conv1d|cut_cross_entropy|pynvml|auto_gptq|gptqmodel|(?:auto)?awq)(?:_\w+)?\b"
 )
 _FAILED_IMPORT = re.compile(r"ImportError|ModuleNotFoundError|PackageNotFoundError|Failed to import|pip install")
+_ABSENT = re.compile(r"No module named '(\w+)'|No package metadata was found for (\w+)")
+_RUN_HERE = ("unsloth", "unsloth_zoo", "deepspeed", "triton")  # once they are installed
 _NEEDS_A_GPU = re.compile(
     r"\bnvidia-smi\b|\bnvcc\b|Torch not compiled with CUDA|Found no NVIDIA driver|No CUDA GPUs are available|"
     r"not implemented for '(?:Half|BFloat16)'|from the 'CPU' backend"
@@ -27,6 +29,8 @@ _ALWAYS = {
         "The job uses a part of CUDA that cannot be imitated on a CPU."
     ),
     r"\nassert .*\.is_pinned\b": "The job checks that a tensor is pinned, and a rehearsal does not follow that.",
+    r"has no stand-in|'NoStandIn'": "The job uses a part of a GPU package that has no stand-in.",
+    r"\nassert .*is_(flash_attn|liger|vllm|xformers)\w*available": "The job insists on a package that needs a GPU.",
 }
 _ENGINE_FILE = re.compile(r"[/\\](?:deepspeed|torch[/\\]distributed)[/\\]")
 _OF_SHARDING = (
@@ -90,8 +94,12 @@ def _of_the_pretence(message: str, chain: Sequence[Traceback], journal: ProbeFol
             yield f"{reason} It stopped at `{code}`." if code else reason
     owners = " ".join(frame.owner for frame in deepest if frame.owner != "deepspeed")  # which has a CPU backend
     named = message if _FAILED_IMPORT.search(message) or not chain else owners
+    absent = next((name for pair in _ABSENT.findall(message) for name in pair if _GPU_PACKAGE.fullmatch(name)), "")
+    if absent in _RUN_HERE:
+        yield f"The job needs {absent}, which is not installed here. Install it (no GPU is needed), and rehearse again."
     if found := _GPU_PACKAGE.search(named) or _NEEDS_A_GPU.search(message):
-        yield f"The job needs what only a machine with a GPU has ({found[0]})."
+        advice = f" It has no stand-in here: install {absent} if it builds on this machine." if absent else ""
+        yield f"The job needs what only a machine with a GPU has ({found[0]}).{advice}"
     figures = set(map(int, re.findall(r"(?<![\d.])\d{2,9}(?![\d])", message)))
     narrow = {small for event in journal.of(events.Shrunk) for real, small in event.sizes if real != small}
     if figures & narrow and re.search(r"(?i)shape|size|dim|divisible", message):

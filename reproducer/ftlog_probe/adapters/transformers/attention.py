@@ -2,14 +2,26 @@
 
 import re
 import sys
+from functools import WRAPPER_ASSIGNMENTS, update_wrapper
 from typing import Any
 
+from ftlog_probe.adapters.gpu_packages import serving
+from ftlog_probe.adapters.gpu_packages.members import need
 from ftlog_probe.adapters.transformers import adapter
 from ftlog_probe.core import config, journal
 from ftlog_probe.core.calls import fail_as_on_a_gpu, pass_on, replace, wrap
-from ftlog_probe.core.config import Mode
+from ftlog_probe.core.config import PRETEND, Mode
+from ftlog_probe.core.frames import is_users
+from ftlog_probe.device.view import package_of
 
 _NEEDS_A_GPU = re.compile(r"(paged\|)?(flash_attention_[234]|flex_attention|[\w.-]+/.+)").fullmatch
+_PROJECTS = {
+    "flash_attention_2": "flash-attn",
+    "flash_attention_3": "flash-attn-3",
+    "flash_attention_4": "flash-attn-4",
+}
+# These ask for flash attention's package only once their config has named it.
+_ASK_WHEN_TOLD = ("axolotl", "llamafactory")
 
 
 class StandIn(str):
@@ -51,6 +63,8 @@ def _is_replaced(model: Any, asked: Any) -> bool:
 
 def _standing_in(default: str, asked: Any) -> StandIn:
     journal.skipped("engine" if asked.endswith("flex_attention") else "kernel", f"the kernel of {asked}")
+    if project := "kernels" if "/" in asked else _PROJECTS.get(asked.rpartition("|")[2]):
+        need(project)
     chosen = StandIn(default)
     chosen.asked = asked
     return chosen
@@ -104,3 +118,25 @@ def _show_what_was_asked(module: Any) -> None:
         return value if is_modelling else value.asked
 
     replace(module.PretrainedConfig, _attn_implementation=held.getter(get))
+
+
+@adapter.patch("transformers.utils.import_utils", PRETEND)
+def _answer_for_the_machine_that_trains(module: Any) -> None:
+    def answering(original: Any, package: str) -> Any:
+        def is_available(*args: Any, **kwargs: Any) -> Any:
+            caller = sys._getframe(1)
+            is_meant = is_users(caller.f_code.co_filename) and serving.is_there(package)
+            return is_meant or package_of(caller) in _ASK_WHEN_TOLD or pass_on(original, *args, **kwargs)
+
+        return update_wrapper(is_available, original, (*WRAPPER_ASSIGNMENTS, "cache_clear"))
+
+    packages = {"is_flash_attn_2_available": "flash_attn", "is_flash_attn_3_available": "flash_attn_interface"}
+    replace(module, **{name: answering(vars(module)[name], packages[name]) for name in packages.keys() & vars(module)})
+
+
+@adapter.patch("transformers.dynamic_module_utils", PRETEND, optional="a model's own code that imports flash_attn")
+def _let_a_models_code_import(module: Any) -> None:
+    @wrap(module, "get_imports")
+    def _(original: Any, *args: Any, **kwargs: Any) -> list[str]:
+        """transformers would try these itself, and a library gets no stand-in."""
+        return [name for name in original(*args, **kwargs) if not serving.has_stand_in(name)]

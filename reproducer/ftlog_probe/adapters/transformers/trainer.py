@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from types import FrameType, SimpleNamespace
 from typing import Any
 
+from ftlog_probe.adapters.gpu_packages.members import need
 from ftlog_probe.adapters.huggingface_hub import pretend_to_upload
 from ftlog_probe.adapters.trackers import dummy
 from ftlog_probe.adapters.transformers import adapter
@@ -26,6 +27,7 @@ from ftlog_probe.shrink.checkpoints import NOT_LOADED, holds_real_weights
 _ENGINES = {"fsdp": "FSDP", "deepspeed": "DeepSpeed"}
 # Arguments that are switched off, and what is then not run. Other adapters add those of their subclasses.
 switched_off: dict[str, tuple[events.Feature, str]] = {"use_liger_kernel": ("liger", "Liger kernels")}
+_PROJECTS = {"liger": "liger-kernel", "vllm": "vllm"}  # what such an argument needs, by a word in its name
 
 
 @adapter.patch("transformers.utils.import_utils", PRETEND)
@@ -64,6 +66,8 @@ def _leave_out(module: Any) -> None:
             return [] if name == "fsdp" else None
         if name in switched_off and value and _is_a_trainers(sys._getframe(1)):
             journal.skipped(*switched_off[name])
+            for project in (project for word, project in _PROJECTS.items() if word in name):
+                need(project)
             return False
         return value
 
