@@ -47,6 +47,8 @@ def _launch_with_gpus(module: Any) -> None:
             args.use_deepspeed, args.multi_gpu = False, True
         if args.num_machines > 1:
             journal.skipped("service", "several machines")
+            os.environ[ranks.MACHINES] = str(args.num_machines)
+            args.num_processes = max(args.num_processes // args.num_machines, 1)  # it counts those of all machines
             args.num_machines, args.machine_rank, args.main_process_ip = 1, 0, "127.0.0.1"
         return result
 

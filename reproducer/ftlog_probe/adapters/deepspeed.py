@@ -8,9 +8,9 @@ from ftlog_probe.core import config, journal
 from ftlog_probe.core.adapter import Adapter
 from ftlog_probe.core.calls import answer, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
-from ftlog_probe.device import gpus, placement, sharding
-from ftlog_probe.device.ranks import ranks_asked
+from ftlog_probe.device import gpus, placement, ranks, sharding
 from ftlog_probe.device.sharding import DEEPSPEED_SINCE
+from ftlog_probe.elsewhere.paths import is_elsewhere
 from ftlog_probe.observe.state import MOST_ACCUMULATION, run
 
 adapter = Adapter("deepspeed", oldest="0.14", newest="0.20")
@@ -32,6 +32,34 @@ def _answer_for_the_gpu(module: Any) -> None:
     replace(module.CPU_Accelerator, is_fp16_supported=answer(True), device_count=lambda _: gpus.gpu_count())
 
 
+@adapter.patch("deepspeed.launcher.runner", PRETEND)
+def _launch_here(module: Any) -> None:
+    machines = 1
+
+    @wrap(module, "parse_args")
+    def _(original: Any, *args: Any, **kwargs: Any) -> Any:
+        nonlocal machines
+        ranks.leave_to_the_first_task()
+        options = original(*args, **kwargs)
+        vars(options).update(no_ssh_check=True, no_ssh=False, force_multi=False, master_addr="127.0.0.1")
+        machines = max(options.num_nodes, 1)
+        if options.hostfile != module.DLTS_HOSTFILE and is_elsewhere(options.hostfile):
+            journal.skipped("service", f"the machines of {options.hostfile}")
+            options.num_nodes = min(options.num_nodes, 1)
+        return options
+
+    @wrap(module, "encode_world_info")
+    def _(original: Any, world: dict[str, list[int]]) -> Any:
+        """It is changed in place, since the caller goes on to count its machines."""
+        slots = next(iter(world.values()))
+        gpus.note_launch(len(slots))
+        count = ranks.capped(len(slots), max(machines, len(world)))
+        os.environ["LOCAL_WORLD_SIZE"] = str(count)
+        world.clear()
+        world["localhost"] = slots[:count] if len(slots) >= count else list(range(count))
+        return original(world)
+
+
 @adapter.patch("deepspeed", Mode.MINIATURE, since=DEEPSPEED_SINCE)
 def _compile_nothing(module: Any) -> None:
     def load(builder: Any, *_: Any, **__: Any) -> Any:
@@ -50,13 +78,13 @@ def _fit_the_config(module: Any) -> None:
     def _(original: Any, self: Any) -> None:
         """It is checked as the real ranks would check it, and then made small."""
         micro, steps = self.train_micro_batch_size_per_gpu, self.gradient_accumulation_steps
-        ranks, is_ours = self.world_size, self.train_batch_size == (micro or 0) * (steps or 0) * self.world_size
-        self.world_size = ranks if is_ours else ranks_asked() or ranks
+        running, is_ours = self.world_size, self.train_batch_size == (micro or 0) * (steps or 0) * self.world_size
+        self.world_size = running if is_ours else ranks.ranks_asked() or running
         original(self)
         if run.has_trainer and not (run.keeps_order or config.get().whole_loops):  # as the Trainer's own is cut
             self.gradient_accumulation_steps = min(self.gradient_accumulation_steps, MOST_ACCUMULATION)
-        self.world_size = ranks
-        self.train_batch_size = self.train_micro_batch_size_per_gpu * self.gradient_accumulation_steps * ranks
+        self.world_size = running
+        self.train_batch_size = self.train_micro_batch_size_per_gpu * self.gradient_accumulation_steps * running
         for name in _BUCKETS:
             setattr(self.zero_config, name, _BUCKET)
         for offload in (self.zero_config.offload_optimizer, self.zero_config.offload_param):

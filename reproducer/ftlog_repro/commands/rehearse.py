@@ -22,6 +22,8 @@ from ftlog_repro.commands.options import EXIT_STATUS, gpu_options, show_progress
 from ftlog_repro.commands.rehearsal_text import render_rehearsal
 from ftlog_repro.engine import notebooks, rehearsal
 from ftlog_repro.engine.attempts import Attempts
+from ftlog_repro.engine.cluster.allocation import asked_by
+from ftlog_repro.engine.cluster.gpus import with_gpus_of
 from ftlog_repro.engine.launch import Terms
 from ftlog_repro.engine.maps import read_maps
 from ftlog_repro.memory.forecast import Forecast
@@ -44,7 +46,9 @@ _FIRST_LINE_SECONDS, _MOST_SECONDS_A_LINE = 5, 60
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 @gpu_options
-@click.option("--gpus", type=click.IntRange(1, 1024), help="The GPUs that the job is told of.  [default: 1]")
+@click.option(
+    "--gpus", type=click.IntRange(1, 1024), help="The GPUs of one machine.  [default: as in a Slurm header, or 1]"
+)
 @click.option("--largest", is_flag=True, help="Also find the largest batch and length that fit. Takes longer.")
 @click.option(
     "--download", is_flag=True, help="Fetch the configs, tokenizers and data that the command names. Never weights."
@@ -129,6 +133,7 @@ def rehearse(
     config = replace(_pretending(gpu, gpu_memory), gpu_count=gpus or 1, download=download, sweep_seconds=sweep)
     config = replace(config, is_gpu_stated=bool(gpu or gpu_memory or gpus), is_count_stated=bool(gpus))
     config = replace(config, lists_sources=bool(patch_file or against), lists_sites=bool(gpu or gpu_memory or ran_out))
+    config = with_gpus_of(asked_by(command), config)
     mapped = [link.path for link in maps.links]
     config = replace(config, is_protected=not unprotected, mapped=mapped, mapped_models=maps.models)
     links = (*(link for link in hosted if link.path not in mapped), *maps.links)

@@ -14,8 +14,10 @@ from pathlib import Path
 
 from ftlog.base.errors import CannotRunError, InputError
 from ftlog.base.sizes import format_size
+from ftlog_probe.core.config import REHEARSAL_VARIABLE
 from ftlog_probe.core.downloads import Refusal
 from ftlog_repro.engine import notebooks
+from ftlog_repro.engine.cluster import programs, setup
 from ftlog_repro.engine.sandbox import processes, reach
 from ftlog_repro.engine.sandbox.outcome import DONE, STOP, Outcome, remove
 from ftlog_repro.engine.sandbox.output import Output
@@ -82,7 +84,9 @@ def launch(
     variables = {**os.environ, **_ALWAYS, **({} if terms.download else _OFFLINE), **environment}
     if terms.shares_cores:  # threads that spin while they wait would take the other run's core, and stall their own
         variables.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    if not shutil.which(command[0], path=variables.get("PATH")):
+    is_rehearsal = REHEARSAL_VARIABLE in variables
+    is_stood_in = is_rehearsal and os.path.basename(command[0]) in programs.ALWAYS
+    if not (is_stood_in or shutil.which(command[0], path=variables.get("PATH"))):
         hint = (
             "It is not executable: put python or bash before it."
             if os.path.isfile(command[0])
@@ -92,9 +96,13 @@ def launch(
     private = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX)).resolve()
     try:
         variables = reach.with_shims(variables, private / "shims") | {processes.MARK: str(private)}
+        started, hiding = list(command), list[Link]()
+        if is_rehearsal:
+            variables, hiding = setup.with_stand_ins(variables, private / "cluster")
+            started = setup.as_a_job(command, private / "cluster")
         plan = Plan(
-            list(command), variables, Path.cwd(), scratch.resolve(), private,
-            terms.memory, terms.disk, terms.download, terms.unprotected, dict(terms.files), terms.links,
+            started, variables, Path.cwd(), scratch.resolve(), private,
+            terms.memory, terms.disk, terms.download, terms.unprotected, dict(terms.files), (*terms.links, *hiding),
         )  # fmt: skip
         outcome, output, stopped = _supervise(plan, terms, watch)
     finally:

@@ -1,6 +1,7 @@
 """torchrun starts few ranks, which talk over gloo and replicate their model on the CPU."""
 
 import atexit
+import os
 import sys
 from typing import Any
 
@@ -9,7 +10,7 @@ from ftlog_probe.adapters.torch.tensors import sent
 from ftlog_probe.core import journal
 from ftlog_probe.core.calls import fail_as_on_a_gpu, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
-from ftlog_probe.device import gpus, placement
+from ftlog_probe.device import gpus, placement, ranks
 from ftlog_probe.device.gpus import gpu_count
 from ftlog_probe.device.ranks import capped, gloo
 from ftlog_probe.device.view import on_cpu, sees_gpu
@@ -25,9 +26,10 @@ _DDP_ON_HOST = (
 def _launch_here(module: Any) -> None:
     @wrap(module, "launch_agent")
     def _(original: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
+        ranks.leave_to_the_first_task()
         gpus.note_launch(config.nproc_per_node)
         config.nproc_per_node = capped(config.nproc_per_node, config.min_nodes)
-        if config.max_nodes > 1:
+        if config.max_nodes > 1 or ranks.JOB in os.environ:  # its script has named a node to meet at
             config.min_nodes = config.max_nodes = 1
             config.rdzv_backend, config.rdzv_endpoint, config.rdzv_configs = "c10d", "127.0.0.1:0", {}
         config.local_addr, config.max_restarts = "127.0.0.1", 0
@@ -50,6 +52,8 @@ def _use_gloo(module: Any) -> None:
         nonlocal has_threads
         has_threads = True
         kwargs.pop("device_id", None)
+        if "world_size" in kwargs:
+            kwargs["world_size"] = ranks.world_size(kwargs["world_size"])
         if "nccl" in str(backend).lower():
             kwargs.pop("pg_options", None)
             gpus.check_launch()
