@@ -42,6 +42,8 @@ def loader_of_the_rest(loader: Any, taken: Collection[int]) -> Any:
 
     A rank does not know what the others took, so where any row is left, each takes its share of all.
     """
+    if not _is_torchs(_batch_sampler(loader)):  # one that packs rows gives batches of another form
+        return None
     rows, size, (rank, ranks) = _rows_drawn_from(_sampler(loader)), batch_size(loader), _share(loader)
     rest = [row for row in rows[rank::ranks] if row not in taken] if len(taken) * ranks < len(rows) else []
     if not (taken and size and rest):
@@ -54,7 +56,7 @@ def loader_of_the_rest(loader: Any, taken: Collection[int]) -> Any:
 
 def _rows_drawn_from(sampler: Any) -> Sequence[int]:
     data = sys.modules["torch"].utils.data
-    if not str(getattr(getattr(sampler, "__iter__", None), "__module__", "")).startswith(("torch.", "accelerate.")):
+    if not _is_torchs(sampler):
         return ()  # a subclass may draw from some rows only
     if isinstance(sampler, data.WeightedRandomSampler):
         return list(sampler.weights.nonzero().flatten().tolist())
@@ -68,6 +70,10 @@ def _rows_drawn_from(sampler: Any) -> Sequence[int]:
 def _share(loader: Any) -> tuple[int, int]:
     """This rank's number among those that share the rows, by accelerate's wrapper or by torch's sampler."""
     shard, sampler = loader.batch_sampler, _sampler(loader)
-    if hasattr(shard, "num_processes"):
+    if hasattr(shard, "process_index"):
         return shard.process_index, shard.num_processes
     return getattr(sampler, "rank", 0), getattr(sampler, "num_replicas", 1)
+
+
+def _is_torchs(sampler: Any) -> bool:
+    return str(getattr(getattr(sampler, "__iter__", None), "__module__", "")).startswith(("torch.", "accelerate."))

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ftlog.sources.probe.folder import ProbeFolder
 from ftlog_probe.core import events
+from ftlog_repro.engine.cluster.programs import NOT_HERE
 from ftlog_repro.engine.installs import Installs
 from ftlog_repro.engine.sandbox.plan import Link
 
@@ -120,8 +121,9 @@ def _to_install(message: str, journal: ProbeFolder) -> str:
         line = shlex.join(["pip", "install", *dict.fromkeys(absent)])
         return f"The job installs packages that this environment lacks, and a rehearsal installs nothing. First run: {line}"
     hosted, installs = journal.of(events.Hosted), journal.of(events.Installs)
-    if hosted or installs:
-        place = f"{hosted[0].service} may have" if hosted else "the job's installs may bring"
+    setups = [each.what.removesuffix(NOT_HERE) for each in journal.of(events.Skipped) if each.what.endswith(NOT_HERE)]
+    if hosted or installs or setups:
+        place = f"{hosted[0].service} may have" if hosted else f"{[*setups, 'what the job installs'][0]} may bring"
         return f"This environment has no {module}, which {place}. If it is a package, first run: pip install {project}"
     return ""
 
