@@ -1,4 +1,4 @@
-"""axolotl: its LoRA kernels keep their own passes, with torch's operators in place of Triton's and CUDA's."""
+"""axolotl. Its LoRA kernels keep their own passes, with torch's operators in place of Triton's and CUDA's."""
 
 import os
 from functools import partial
@@ -6,7 +6,7 @@ from typing import Any
 
 from ftlog_probe.core import journal
 from ftlog_probe.core.adapter import Adapter
-from ftlog_probe.core.calls import pass_on, replace, wrap
+from ftlog_probe.core.calls import answer, pass_on, replace, wrap
 from ftlog_probe.core.config import PRETEND
 
 adapter = Adapter("axolotl", oldest="0.19", newest="0.19")
@@ -47,3 +47,18 @@ def _unpack_with_bitsandbytes(module: Any) -> None:
         if not isinstance(quant_state, module.QuantState):
             return original(W, quant_state, *args, **kwargs)
         return pass_on(module.bnb.functional.dequantize_4bit, W, quant_state)
+
+
+@adapter.patch("axolotl.monkeypatch.transformers.trainer_loss_calc", PRETEND, optional="a shorter evaluation")
+def _keep_the_trainers_methods(module: Any) -> None:
+    """It would build them anew from their source, only to leave NaN out of a mean, and so lose the probe's patches."""
+    replace(module, patch_evaluation_loop=answer(None), patch_maybe_log_save_evaluate=answer(None))
+
+
+@adapter.patch("axolotl.utils.callbacks", PRETEND, optional="steps after its loss watchdog")
+def _ignore_the_loss(module: Any) -> None:
+    """A random model's loss is above any threshold, and the job would stop before its telling batches."""
+
+    @wrap(module.LossWatchDogCallback, "on_step_end")
+    def _(*args: Any, **kwargs: Any) -> None:
+        journal.skipped("weights", "axolotl's loss watchdog")
