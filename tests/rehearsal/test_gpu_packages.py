@@ -122,6 +122,14 @@ for first, _ in (each.outputs for each in results):
     assert len(first.token_ids) == 3 and first.logprobs[0][first.token_ids[0]].logprob < 0
 with pytest.raises(ValueError, match="longer than the maximum model length"):
     engine.generate("w5 " * 9)
+
+import torch
+attend = hf.modeling_utils.ALL_ATTENTION_FUNCTIONS[model.config._attn_implementation]
+layer = model.model.layers[0].self_attn
+heads = torch.ones(1, layer.config.num_attention_heads, 3, 8)
+assert attend(layer, heads, heads, heads, None)[0].eq(1).all()
+print("attended", flush=True)
+attend(layer, heads, heads, heads, torch.tensor([0, 3], dtype=torch.int32))  # the lengths of packed rows
 """
 LONG_ROWS = """
 import torch
@@ -201,9 +209,10 @@ def test_a_projects_own_module_of_the_same_name_is_left_alone(probed, tmp_path):
     assert (run.out, needed(run)) == ("3\n", set())
 
 
-def test_liger_loads_the_miniature_and_vllm_generates_from_it(probed):
+def test_liger_vllm_and_flash_attention_use_the_miniature(probed):
     run = probed(MODELS)
-    assert run.status == 0, run.errors[-3000:]
+    assert run.out == "attended\n", run.errors[-3000:]
+    assert not run.result.findings and "in place of flash attention" in run.result.doubts[0]
     assert needed(run) == {"flash-attn", "liger-kernel", "vllm"}
     assert "liger" in {event.feature for event in run.journal.of(events.Skipped)}
     assert run.result.settings.get("training.liger_kernel_config") == {"rope": False}

@@ -32,6 +32,7 @@ _ALWAYS = {
     r"has no stand-in|'NoStandIn'": "The job uses a part of a GPU package that has no stand-in.",
     r"\nassert .*is_(flash_attn|liger|vllm|xformers)\w*available": "The job insists on a package that needs a GPU.",
 }
+_OF_THE_DEFAULT_ATTENTION = re.compile(r"sdpa_attention|mask(?:ing)?_utils|scaled_dot_product|causal_mask")
 _ENGINE_FILE = re.compile(r"[/\\](?:deepspeed|torch[/\\]distributed)[/\\]")
 _OF_SHARDING = (
     r"deepspeed|fsdp|megatron|Dummy(Optim|Scheduler)|finished reduction|ready only once|'DistributedDataParallel'"
@@ -92,6 +93,8 @@ def _of_the_pretence(message: str, chain: Sequence[Traceback], journal: ProbeFol
     for pattern, reason in reasons.items():
         if re.search(pattern, f"{message}\n{code}", re.IGNORECASE):
             yield f"{reason} It stopped at `{code}`." if code else reason
+    if _is_in_place_of_flash(chain, journal):
+        yield "The crash came from the attention that runs here in place of flash attention, which takes other masks."
     owners = " ".join(frame.owner for frame in deepest if frame.owner != "deepspeed")  # which has a CPU backend
     named = message if _FAILED_IMPORT.search(message) or not chain else owners
     absent = next((name for pair in _ABSENT.findall(message) for name in pair if _GPU_PACKAGE.fullmatch(name)), "")
@@ -104,3 +107,11 @@ def _of_the_pretence(message: str, chain: Sequence[Traceback], journal: ProbeFol
     narrow = {small for event in journal.of(events.Shrunk) for real, small in event.sizes if real != small}
     if figures & narrow and re.search(r"(?i)shape|size|dim|divisible", message):
         yield "The crash names a width of the narrow copy, so the real model may not have it."
+
+
+def _is_in_place_of_flash(chain: Sequence[Traceback], journal: ProbeFolder) -> bool:
+    """A job that packs its rows may hand flash attention their lengths as the mask."""
+    frames = [frame for link in chain for frame in link.frames if frame.owner == "transformers"][-1:]
+    return any(each.what.startswith("the kernel of flash") for each in journal.of(events.Skipped)) and any(
+        _OF_THE_DEFAULT_ATTENTION.search(f"{frame.path} {frame.code.text if frame.code else ''}") for frame in frames
+    )

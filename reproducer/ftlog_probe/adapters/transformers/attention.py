@@ -70,6 +70,19 @@ def _standing_in(default: str, asked: Any) -> StandIn:
     return chosen
 
 
+@adapter.patch("transformers.integrations.flash_attention", Mode.MINIATURE, since="4.48")
+def _attend_by_default(module: Any) -> None:
+    @wrap(module, "flash_attention_forward")
+    def _(original: Any, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """A layer of the job's own looks up what was asked for, though its mask was made for the default."""
+        from transformers.integrations.sdpa_attention import sdpa_attention_forward
+
+        held = getattr(getattr(layer, "config", None), "_attn_implementation_internal", None)
+        if not isinstance(held, StandIn):
+            return original(layer, *args, **kwargs)
+        return pass_on(sdpa_attention_forward, layer, *args, **kwargs | {"softcap": None, "s_aux": None})
+
+
 @adapter.patch("transformers.modeling_utils", Mode.MINIATURE)
 def _refuse_as_flash_attention_does(module: Any) -> None:
     import torch
