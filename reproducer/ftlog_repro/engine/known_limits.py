@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ftlog.diagnosis.findings import UNKNOWN_CLASS, Finding
 from ftlog.diagnosis.rules.library import Library
-from ftlog.sources.log.events import Traceback
+from ftlog.sources.log.events import Frame, Traceback
 from ftlog.sources.probe.folder import ProbeFolder
 from ftlog_probe.core import events
 from ftlog_repro.engine.launch import Launched
@@ -33,6 +33,10 @@ _ALWAYS = {
     r"\nassert .*is_(flash_attn|liger|vllm|xformers)\w*available": "The job insists on a package that needs a GPU.",
 }
 _OF_THE_DEFAULT_ATTENTION = re.compile(r"sdpa_attention|mask(?:ing)?_utils|scaled_dot_product|causal_mask")
+_MODELLING = re.compile(r"forward|backward|generate|compute_loss")
+_UNSLOTH_AS_IT_IS = re.compile(
+    r": raise (?:TypeError|ValueError)\b|Trainer\.py in __init__|\b(?:trainer|chat_templates|dataset_utils)\.py in "
+)
 _ENGINE_FILE = re.compile(r"[/\\](?:deepspeed|torch[/\\]distributed)[/\\]")
 _OF_SHARDING = (
     r"deepspeed|fsdp|megatron|Dummy(Optim|Scheduler)|finished reduction|ready only once|'DistributedDataParallel'"
@@ -65,7 +69,11 @@ def known_limit(
         (refusal, by_rule) if launched.may_download else (by_rule, refusal)
     )  # a rule would advise --download
     return (
-        first or second or _of_sharding(finding, chain, journal) or next(_of_the_pretence(message, chain, journal), "")
+        first
+        or second
+        or _of_sharding(finding, chain, journal)
+        or _of_unsloth(finding, chain)
+        or next(_of_the_pretence(message, chain, journal), "")
     )
 
 
@@ -82,6 +90,21 @@ def _of_sharding(finding: Finding, chain: Sequence[Traceback], journal: ProbeFol
     return f"The crash came from within {engine}, which runs otherwise on a GPU." if is_its_own else ""
 
 
+def _of_unsloth(finding: Finding, chain: Sequence[Traceback]) -> str:
+    """Its models run on stand-ins, which may be to blame for a wrong dtype or for what no rule knows."""
+    frames = [frame for link in chain[-1:] for frame in link.frames]
+    inside = [each for each in frames if "unsloth" in each.owner and _MODELLING.search(each.function)]
+    is_doubtful = finding.class_id in (UNKNOWN_CLASS, "precision.dtype-mismatch")
+    if inside and is_doubtful and not frames[-1].is_users and not _is_meant(frames[-1]):
+        return "The crash came from within unsloth's model, whose kernels are stand-ins here."
+    return ""
+
+
+def _is_meant(frame: Frame) -> bool:
+    """Whether unsloth refuses the job there, or does what needs no GPU."""
+    return "unsloth" in frame.owner and bool(_UNSLOTH_AS_IT_IS.search(str(frame)))
+
+
 def _of_the_pretence(message: str, chain: Sequence[Traceback], journal: ProbeFolder) -> Iterator[str]:
     deepest = [frame for link in chain for frame in link.frames[-1:]]
     code = next((frame.code.text.strip() for frame in deepest if frame.code), "")
@@ -95,7 +118,7 @@ def _of_the_pretence(message: str, chain: Sequence[Traceback], journal: ProbeFol
             yield f"{reason} It stopped at `{code}`." if code else reason
     if _is_in_place_of_flash(chain, journal):
         yield "The crash came from the attention that runs here in place of flash attention, which takes other masks."
-    owners = " ".join(frame.owner for frame in deepest if frame.owner != "deepspeed")  # which has a CPU backend
+    owners = " ".join(frame.owner for frame in deepest if frame.owner != "deepspeed" and not _is_meant(frame))
     named = message if _FAILED_IMPORT.search(message) or not chain else owners
     absent = next((name for pair in _ABSENT.findall(message) for name in pair if _GPU_PACKAGE.fullmatch(name)), "")
     if absent in _RUN_HERE:
