@@ -8,11 +8,13 @@ from typing import Any
 
 from ftlog_probe.core import config, stand_ins
 from ftlog_probe.core.adapter import Adapter
-from ftlog_probe.core.calls import Watching, replace, watch, wrap
+from ftlog_probe.core.calls import Watching, answer, replace, watch, wrap
 from ftlog_probe.core.config import OBSERVE, PRETEND, Mode
 from ftlog_probe.device import ranks, sharding
 from ftlog_probe.device.gpus import gpu_count
-from ftlog_probe.device.placement import device_for, show_device
+from ftlog_probe.device.meta import measurement
+from ftlog_probe.device.meta.measurement import progress
+from ftlog_probe.device.placement import device_for, device_for_libraries, show_device
 from ftlog_probe.device.view import stand_in
 from ftlog_probe.observe.collectives import Agreement
 from ftlog_probe.observe.state import MOST_ACCUMULATION, STEPS, as_stage, emit_settings, run, stage
@@ -41,7 +43,10 @@ def _has_other_numbers(devices: Any) -> bool:
 
 
 def _put_on_gpus(strategy: Any) -> None:
-    if count := len(getattr(strategy, "parallel_devices", None) or ()):
+    if stand_in() == "meta":
+        strategy._root_device = device_for_libraries()
+        replace(strategy.accelerator, setup_device=answer(None))
+    elif count := len(getattr(strategy, "parallel_devices", None) or ()):
         strategy.parallel_devices = [device_for("library", index % gpu_count()) for index in range(count)]
     else:
         strategy._root_device = device_for("library", 0)
@@ -70,8 +75,11 @@ def _choose_cpu(module: Any) -> None:
                 if word in _name(given["strategy"]):
                     sharding.leave_out(engine)
                     given["strategy"] = "auto"
+            if stand_in() == "meta":  # one rank stands for all
+                progress.replicas = given["devices"]
+                given["devices"], given["strategy"] = 1, "auto"
         original(*call.args, **call.kwargs)
-        if self.wants_gpu and is_numbered_from_zero and stand_in() == "cpu":
+        if self.wants_gpu and (is_numbered_from_zero or stand_in() == "meta"):
             _put_on_gpus(self.strategy)
 
     @wrap(connector, "_check_and_init_precision")
@@ -84,9 +92,15 @@ def _choose_cpu(module: Any) -> None:
         return plugin
 
 
-class _Fit:
+def _stop(trainer: Any) -> None:
     """Lightning validates and saves when it is asked to stop."""
+    trainer.should_stop, trainer.check_val_every_n_epoch = True, 1
+    trainer.fit_loop.min_epochs = trainer.fit_loop.epoch_loop.min_steps = None
+    for callback in trainer.checkpoint_callbacks:
+        callback._every_n_epochs = min(getattr(callback, "_every_n_epochs", 0), 1)
 
+
+class _Fit:
     def __init__(self, trainer: Any) -> None:
         self.agreement, self._trainer, self._batches = Agreement("Lightning"), trainer, 0
         self._accumulation = trainer.accumulate_grad_batches
@@ -113,10 +127,7 @@ class _Fit:
             return
         if left > 0 or trainer.accumulate_grad_batches != self._accumulation:
             periodic.cut(left, left * periodic.CHEAP_SECONDS)
-        trainer.should_stop, trainer.check_val_every_n_epoch = True, 1
-        trainer.fit_loop.min_epochs = trainer.fit_loop.epoch_loop.min_steps = None
-        for callback in trainer.checkpoint_callbacks:
-            callback._every_n_epochs = min(getattr(callback, "_every_n_epochs", 0), 1)
+        _stop(trainer)
 
     def close(self) -> None:
         self._trainer.accumulate_grad_batches = self._accumulation
@@ -159,6 +170,35 @@ def _end_early(module: Any) -> None:
         as_stage(module.Trainer, name, "evaluate")
 
 
+def _measure(module: Any) -> None:
+    """Its loop is measured as a hand-written one is, and stopped in its own way."""
+
+    @wrap(module.Trainer, "_run_stage")
+    def _(original: Any, trainer: Any) -> Any:
+        trains, run.has_trainer = trainer.state.fn == "fit", True
+        if trainer.strategy.root_device.type == "meta" and (trains or not measurement.is_counting()):
+            trainer.accumulate_grad_batches = min(trainer.accumulate_grad_batches, MOST_ACCUMULATION)
+            measurement.end_stretch()
+            measurement.begin(trainer.lightning_module, trains)
+        return original(trainer)
+
+    @wrap(module.Precision, "_wrap_closure")
+    def _(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Both passes run within the optimizer's step, which only then makes its state."""
+        loss = original(*args, **kwargs)
+        if measurement.is_counting():
+            measurement.phases().phase = "optimizer"
+        return loss
+
+    @wrap(module._TrainingEpochLoop, "advance")
+    def _(original: Any, loop: Any, /, *args: Any, **kwargs: Any) -> None:
+        original(loop, *args, **kwargs)
+        optimizers = loop.trainer.optimizers
+        has_settled = all(progress.steps_of.get(each, 0) >= STEPS for each in optimizers) and progress.is_settled
+        if has_settled and progress.backwards > max(progress.due, default=0):
+            _stop(loop.trainer)
+
+
 def _batches_used(trainer: Any) -> int | None:
     limit, steps = trainer.limit_train_batches, trainer.max_steps * trainer.accumulate_grad_batches
     limits = [each for each in (limit, steps) if isinstance(each, int) and each > 0]
@@ -183,6 +223,7 @@ def _adapt(package: str, trainer: str = "", fabric: str = "") -> None:
     if trainer:
         patch(f"{trainer}.trainer.connectors.accelerator_connector", PRETEND)(_choose_cpu)
         patch(f"{trainer}.trainer.trainer", Mode.MINIATURE)(_end_early)
+        patch(f"{trainer}.trainer.trainer", Mode.FULL_SIZE)(_measure)
         patch(f"{trainer}.trainer.trainer", OBSERVE)(_observe)
         for name, end in _LOGGERS.items():
             patch(f"{trainer}.loggers.{name}", PRETEND, f"the logger for {name}", before=end)(_do_without_the_tracker)

@@ -21,7 +21,8 @@ _visits: Counter[str] = Counter()
 
 
 class Calls:
-    is_within = False
+    is_within = has_gradients = False
+    outer_lines = ""  # of the frames that a script has lost, where it goes on after an error
     are_covered = False  # the run at full size makes these by itself, as it does a Trainer's evaluation
 
 
@@ -31,7 +32,7 @@ def outermost(handle: Callable[..., Any]) -> Callable[..., Any]:
     def call(original: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
         if Calls.is_within or _is_recomputing() or next(module.parameters(), None) is None:
             return original(module, *args, **kwargs)
-        Calls.is_within = True
+        Calls.is_within, Calls.has_gradients = True, sys.modules["torch"].is_grad_enabled()
         try:
             return handle(original, module, *args, **kwargs)
         finally:
@@ -42,7 +43,7 @@ def outermost(handle: Callable[..., Any]) -> Callable[..., Any]:
 
 def lines() -> str:
     frames = (each for each in traceback.walk_stack(sys._getframe()) if is_users(each[0].f_code.co_filename))
-    return "".join(_name_of(frame.f_code.co_filename, line) for frame, line in frames)
+    return "".join(name_of(frame.f_code.co_filename, line) for frame, line in frames) + Calls.outer_lines
 
 
 def site_of(lines: str, has_stepped: bool) -> str:
@@ -65,7 +66,7 @@ def _is_recomputing() -> bool:
 
 
 @cache
-def _name_of(path: str, line: int) -> str:
+def name_of(path: str, line: int) -> str:
     """Its text, and how often that came before. A patch may move the line."""
     text = linecache.getline(path, line).strip()
     earlier = sum(each.strip() == text for each in linecache.getlines(path)[:line]) if text else line

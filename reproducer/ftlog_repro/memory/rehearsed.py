@@ -155,8 +155,6 @@ def _with_engines(config: Config, small: Rehearsal, skipped: Container[str]) -> 
     layout, is_trainer = layout_of(settings), "trainer.class" in settings
     if ("sharding" in skipped or small.journal.of(events.Sharded)) and not (layout and is_trainer):
         raise NotModelledError("sharding is modelled only where a Trainer's arguments or its launcher set it up")
-    if "liger" in skipped and (reason := plan.liger_obstacle(settings) or settings.get("trainer.class") != "Trainer"):
-        raise NotModelledError(reason if isinstance(reason, str) else "Liger's kernels are modelled only under Trainer")
     return layout, replace(
         sharded_as(config, layout),
         checkpoints=plan.fsdp_checkpoints(settings),

@@ -1,5 +1,7 @@
 """Stand-ins for Liger's kernels, which allocate and keep what those do. Its own need Triton and a GPU."""
 
+import inspect
+import re
 import sys
 from collections.abc import Mapping
 from functools import partial
@@ -7,32 +9,107 @@ from typing import Any
 
 import torch
 
-from ftlog_probe.core.calls import replace
+from ftlog_probe.core.calls import replace, wrap
+from ftlog_probe.device.meta.measurement import remark
+
+# Liger leaves other types as they are. Of those in the second group it also fuses experts or a vision tower.
+_DENSE = re.compile(
+    r"llama|mi(ni)?stral|qwen[23]|gemma2?|gemma3_text|phi3|olmo[23]|glm4|smollm3|exaone4|granite"
+).fullmatch
+_IN_PART = re.compile(
+    r"mixtral|gpt_oss|deepseek_v[234]|gemma[34]|glm4v|internvl|llama4|llava$|mllama|nemotron$|pixtral|paligemma|smolvlm"
+    r"|qwen2(_5)?_vl|qwen3_(moe|next|5|vl)|falcon_h1|hunyuan_v1"
+).match
+_NOT_TEXT = re.compile("vis(ual|ion)|audio|projector|connector|expert").search
+_PREFERENCE_TRAINERS = ("DPOTrainer", "GRPOTrainer", "KTOTrainer", "GKDTrainer", "ORPOTrainer", "CPOTrainer")
 
 
-def install(model: Any, options: Mapping[str, Any]) -> None:
-    """For a causal model built like Llama. `options` is the Trainer's `liger_kernel_config`."""
-    for part in model.modules():
-        name = type(part).__name__
-        if name.endswith("RMSNorm") and options.get("rms_norm", True):
+def install(model: Any, options: Mapping[str, Any], trainer: Any = None) -> None:
+    """`options` is the Trainer's `liger_kernel_config`."""
+    kind, given = model.config.model_type, vars(trainer.args) if trainer else {}
+    classes = {each.__name__: each for each in type(trainer).__mro__ if each.__module__.startswith("trl.")}
+    # Later releases of trl have a loss of their own that never holds all logits.
+    has_own_loss = given.get("loss_type") == "chunked_nll" or any(
+        _says(each, "fused_lm_head") for each in classes.values()
+    )
+    if not has_own_loss and classes.keys() & _PREFERENCE_TRAINERS:
+        remark("The trainer's loss counts as it is without Liger, so the figure is an upper bound.", True)
+    if given.get("use_liger_loss") and not given.get("use_liger_kernel"):
+        return
+    if not (_DENSE(kind) or _IN_PART(kind)):
+        remark(
+            f"Liger is taken to have no kernels for a model of the type {kind}, so the figure is without them.", True
+        )
+        return
+    if not _DENSE(kind) or options.get("cross_entropy"):
+        remark("Only some of Liger's kernels for this run are modelled, so the figure is an upper bound.", True)
+    _fuse_layers(model, options)
+    is_causal = type(model).__name__.endswith(("ForCausalLM", "ForConditionalGeneration"))
+    if options.get("fused_linear_cross_entropy", kind != "granite") and is_causal and not has_own_loss:
+        _fuse_loss(model, trainer)
+        if "SFTTrainer" in classes:  # which is not told of Liger here, and would take its metrics from the logits
+            replace(classes["SFTTrainer"], compute_loss=_plain_loss)
+
+
+def _says(kind: type, word: str) -> bool:
+    return word in inspect.getsource(sys.modules[kind.__module__])
+
+
+def _plain_loss(trainer: Any, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+    base = sys.modules["transformers.trainer"].Trainer
+    return base.compute_loss(trainer, model, {**inputs, "use_cache": False}, *args, **kwargs)
+
+
+def _fuse_layers(model: Any, options: Mapping[str, Any]) -> None:
+    kind, gates = model.config.model_type, options.get("swiglu", True) and options.get("geglu", True)
+    for path, part in model.named_modules():
+        is_left = _NOT_TEXT(path) or (path.endswith(("q_norm", "k_norm")) and not kind.startswith("gemma3"))
+        name = "" if is_left else type(part).__name__
+        if name.endswith("RMSNorm") and options.get("rms_norm", True) and hasattr(part, "weight"):
             part.forward = partial(lambda norm, rows: _Norm.apply(rows, norm.weight), part)
-        elif name.endswith("MLP") and options.get("swiglu", True):
+        elif name.endswith("MLP") and gates and (hasattr(part, "gate_proj") or hasattr(part, "gate_up_proj")):
             part.forward = partial(_feed_forward, part)
-    if options.get("rope", True):
-        replace(sys.modules[type(model).__module__], apply_rotary_pos_emb=_rotate)
-    if options.get("fused_linear_cross_entropy", True):
-        _fuse_loss(model)
+    if options.get("rope", kind != "glm4") and _DENSE(kind):
+        vars(sys.modules[type(model).__module__]).update(apply_rotary_pos_emb=_rotate)
 
 
-def _fuse_loss(model: Any) -> None:
-    """In training the head hands on the loss, in place of the logits."""
-    head, loss_of = model.get_output_embeddings(), model.loss_function
-    project = head.forward
-    head.forward = lambda rows: _FusedLoss.apply(rows, head.weight) if head.training else project(rows)
-    model.loss_function = lambda logits, *args, **kwargs: loss_of(logits, *args, **kwargs) if logits.dim() else logits
+def _fuse_loss(model: Any, trainer: Any) -> None:
+    """With labels, there are no logits in training, nor in an evaluation whose trainer says that it needs none."""
+    head, needs_logits = model.get_output_embeddings(), [True]
+
+    @wrap(model, "forward")
+    def _(original: Any, *args: Any, **kwargs: Any) -> Any:
+        if kwargs.get("labels") is None or (needs_logits[0] and not model.training):
+            return original(*args, **kwargs)
+        losses, project = [], head.forward
+
+        def fuse(rows: Any) -> Any:
+            losses.append(_FusedLoss.apply(rows, head.weight))
+            return rows.new_empty(*rows.shape[:-1], 0)
+
+        head.forward = fuse
+        try:
+            outputs = original(*args, **kwargs | {"labels": None})
+        finally:
+            head.forward = project
+        if isinstance(outputs, tuple):
+            return losses[0], None, *outputs[1:]
+        return type(outputs)(**{**outputs, "loss": losses[0], "logits": None})
+
+    libraries = [each for each in type(trainer).__mro__ if each.__module__.startswith(("trl.", "transformers."))]
+    if any(_says(each, "skip_logits") for each in libraries):
+
+        @wrap(trainer, "prediction_step")
+        def _(original: Any, model: Any, inputs: Any, prediction_loss_only: bool, *args: Any, **kwargs: Any) -> Any:
+            needs_logits[0] = not prediction_loss_only
+            outputs = original(model, inputs, prediction_loss_only, *args, **kwargs)
+            needs_logits[0] = True
+            return outputs
 
 
 def _feed_forward(part: Any, rows: Any) -> Any:
+    if hasattr(part, "gate_up_proj"):  # the kernel takes contiguous halves
+        return part.down_proj(_Gate.apply(*(half.contiguous() for half in part.gate_up_proj(rows).chunk(2, -1))))
     return part.down_proj(_Gate.apply(part.gate_proj(rows), part.up_proj(rows)))
 
 

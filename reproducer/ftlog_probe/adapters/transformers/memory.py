@@ -1,18 +1,24 @@
 """At full size: models with weights that have a shape and no values, two optimizer steps, and an evaluation."""
 
 import copy
+import gc
+import os
+import sys
+import weakref
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from ftlog_probe.adapters.transformers import adapter
 from ftlog_probe.adapters.transformers.loading import hub_options
 from ftlog_probe.core import config as probe_config
-from ftlog_probe.core import journal
 from ftlog_probe.core.calls import answer, replace, wrap
 from ftlog_probe.core.config import Mode
 from ftlog_probe.core.releases import installed, is_older
 from ftlog_probe.device.meta import measurement
 from ftlog_probe.device.meta.measurement import progress
+from ftlog_probe.device.view import sees_gpu
 from ftlog_probe.observe import sites
 from ftlog_probe.observe.model import inside
 from ftlog_probe.observe.state import MOST_ACCUMULATION, STEPS, run
@@ -26,6 +32,7 @@ class _Loaded:
     """A model is built under zero.Init only once the TrainingArguments are there."""
 
     has_arguments = before_arguments = False
+    trainer: Callable[[], Any] = answer(None)  # a weak reference to the one that trains
 
 
 class _Settled(BaseException):
@@ -43,14 +50,16 @@ def _load_shapes(module: Any) -> None:
     from torch.utils._python_dispatch import _disable_current_modes
 
     from ftlog_probe.adapters.transformers import liger, releases
+    from ftlog_probe.device.meta import host
 
     base = module.PreTrainedModel
+    base.hf_device_map = property(_device_map, lambda model, value: vars(model).update(hf_device_map=value))
 
     def fuse_kernels(model: Any) -> None:
-        if (options := probe_config.get().liger) is not None:
-            liger.install(inside(model), options)
+        if (options := probe_config.get().liger) is not None and inside(model):
+            liger.install(inside(model), options, _Loaded.trainer())
 
-    measurement.preparations.append(fuse_kernels)
+    measurement.preparations.extend([fuse_kernels, _drop_no_layers])
 
     @wrap(base, "_from_config")
     def _(original: Any, model_class: Any, config: Any, **kwargs: Any) -> Any:
@@ -79,18 +88,58 @@ def _load_shapes(module: Any) -> None:
             model = model_class._from_config(config, torch_dtype=dtype, attn_implementation=attention)
             if bits:
                 _quantize(model, bits)
+        places = _places(kwargs.get("device_map"))
         if measurement.is_counting():
-            measurement.simulator().hold(model)
+            gc.collect()  # the probe's own cycles must not keep a model that the script has deleted
+            if bits or places - {"cpu", "disk"} or torch.empty(0).is_meta:
+                measurement.simulator().hold(model)
+            else:
+                host.put(measurement.simulator().ledger, model)
         _Loaded.before_arguments |= not _Loaded.has_arguments
         with suppress(OSError):
             if model.can_generate():
                 model.generation_config = module.GenerationConfig.from_pretrained(name, **hub_options(kwargs))
         model.name_or_path = model.config.name_or_path = name
-        return model.eval()
+        return (model.eval(), defaultdict(list)) if kwargs.get("output_loading_info") else model.eval()
 
     @wrap(base, "save_pretrained")
     def _(_: Any, model: Any, save_directory: Any, *args: Any, **kwargs: Any) -> None:
         model.config.save_pretrained(save_directory)
+        with suppress(AttributeError, ValueError):
+            model.generation_config.save_pretrained(save_directory)
+
+
+def _device_map(model: Any) -> Any:
+    """For a script that prints it. With one, the libraries would take the model for one that accelerate has placed."""
+    if "hf_device_map" in vars(model) or sees_gpu(sys._getframe(1)):
+        return vars(model).get("hf_device_map", {"": 0})
+    raise AttributeError("hf_device_map")
+
+
+def _places(device_map: Any) -> set[str]:
+    return set(map(str, device_map.values() if isinstance(device_map, dict) else {device_map} - {None}))
+
+
+def _drop_no_layers(model: Any) -> None:
+    """Speech models skip layers at random, and the step that skips none takes the most."""
+    for part in model.modules():
+        for holder in (part, vars(part).get("config")):
+            if getattr(holder, "__dict__", {}).get("layerdrop"):
+                holder.layerdrop = 0.0
+
+
+@adapter.patch("transformers.generation.utils", Mode.FULL_SIZE)
+def _keep_the_prompt(module: Any) -> None:
+    @wrap(module.GenerationMixin, "generate")
+    def _(original: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """A script finds the answer by what its prompt ends with."""
+        outputs = original(model, *args, **kwargs)
+        ids = getattr(outputs, "sequences", outputs)
+        prompt: Any = args[0] if args else kwargs.get("input_ids", kwargs.get("inputs"))
+        if not model.config.is_encoder_decoder and getattr(prompt, "dtype", None) == ids.dtype and prompt.dim() == 2:
+            with measurement.simulator().ledger.on_host(), measurement.simulator().counting.in_force():
+                ids[:, : prompt.shape[1]] = prompt.repeat_interleave(len(ids) // len(prompt), 0)
+        return outputs
 
 
 @adapter.patch("transformers.modeling_utils", Mode.FULL_SIZE, since="4.46")
@@ -104,8 +153,12 @@ def _resize_without_values(module: Any) -> None:
 
 @adapter.patch("transformers.pipelines.base", Mode.FULL_SIZE, optional="the memory of a pipeline")
 def _keep_a_pipeline_on_the_gpu(module: Any) -> None:
-    """It sees no GPU, and would move the model to the CPU."""
-    wrap(module.Pipeline, "__init__")(lambda original, *args, **kwargs: original(*args, **kwargs | {"device": "meta"}))
+    @wrap(module.Pipeline, "__init__")
+    def _(original: Any, pipeline: Any, /, *args: Any, device: Any = None, **kwargs: Any) -> None:
+        """It sees no GPU, and would move the model to the CPU."""
+        original(pipeline, *args, **kwargs, device="meta")
+        if measurement.is_counting() and str(device) not in ("-1", "cpu"):
+            measurement.simulator().hold(pipeline.model)
 
 
 def _is_the_users(callback: Any) -> bool:
@@ -144,10 +197,7 @@ def _bits(config: Any, options: dict[str, Any]) -> Any:
     given = vars(config).pop("quantization_config", None) or options.get("quantization_config")
     if not given and (options.get("load_in_4bit") or options.get("load_in_8bit")):
         given = {key: value for key, value in options.items() if key.startswith(("load_in_", "bnb_"))}
-    bits = BitsAndBytesConfig.from_dict(given) if isinstance(given, dict) else given
-    if bits and getattr(bits, "llm_int8_skip_modules", None) not in (None, [], ["lm_head"]):
-        journal.give_up("Quantizing only some of the layers is not modelled.")
-    return bits
+    return BitsAndBytesConfig.from_dict(given) if isinstance(given, dict) else given
 
 
 def _dtype(config: Any, options: dict[str, Any], bits: Any) -> Any:
@@ -168,13 +218,21 @@ def _quantize(model: Any, bits: Any) -> None:
     from ftlog_probe.adapters.bitsandbytes.packed import packed_layer
 
     kept = model.get_output_embeddings() or [*model.children()][-1]  # the output layer stays as it is
+    skipped = [_path(each) for each in getattr(bits, "llm_int8_skip_modules", None) or ()]
     for name, layer in [*model.named_modules()]:
-        if type(layer) in (torch.nn.Linear, Conv1D) and layer is not kept:
+        is_kept = layer is kept or any(each in _path(name) for each in skipped)
+        if type(layer) in (torch.nn.Linear, Conv1D) and not is_kept:
             outputs, inputs = layer.weight.shape if type(layer) is torch.nn.Linear else layer.weight.shape[::-1]
             parent, _, own = name.rpartition(".")
             setattr(model.get_submodule(parent), own, packed_layer(layer, outputs, inputs, bits))
     setattr(model, "is_loaded_in_8bit" if bits.load_in_8bit else "is_loaded_in_4bit", True)
     model.hf_quantizer = AutoHfQuantizer.from_config(bits, pre_quantized=False)
+    model.config.quantization_config = bits
+
+
+def _path(name: str) -> str:
+    """Releases nest a language model in different ways, and a checkpoint names layers as the one that saved it did."""
+    return ".".join(["", *(part for part in name.split(".") if part not in ("model", "language_model")), ""])
 
 
 @adapter.patch("transformers.training_args", Mode.FULL_SIZE)
@@ -256,7 +314,8 @@ def _measure_the_trainer(module: Any) -> None:
             trainer.accelerator.native_amp, trainer.accelerator.scaler = False, None
         progress.is_loaded_whole = _Loaded.before_arguments and wanted.has_trainer  # a stand-in's order says nothing
         measurement.end_stretch()
-        measurement.begin(trainer.model, trains=True)
+        _Loaded.trainer = weakref.ref(trainer)
+        measurement.begin(trainer.model, trains=True, frozen=_sharded_with(trainer) if wanted.layout else ())
         trainer.add_callback(Stop(trainer))
         progress.is_in_trainer = True
         with suppress(_Settled):
@@ -264,6 +323,7 @@ def _measure_the_trainer(module: Any) -> None:
         progress.is_in_trainer, trainer.is_in_train = False, False
         progress.pass_visited()
         measurement.end_step()
+        _leave_results(trainer)
         return module.TrainOutput(STEPS, 1.0, _Metrics(train_loss=1.0))
 
     @wrap(module.Trainer, "evaluate")
@@ -282,3 +342,35 @@ def _measure_the_trainer(module: Any) -> None:
 
         tables = [part.weight for part in model.modules() if isinstance(part, module.nn.Embedding)] if model else []
         return OptimizerState, {"name": name, "in_32_bits": tables, "lr": arguments.learning_rate}
+
+
+def _sharded_with(trainer: Any) -> list[Any]:
+    """The models that trl hands to DeepSpeed, and to FSDP in the releases that can, beside the one that trains."""
+    homes = [sys.modules[kind.__module__] for kind in type(trainer).__mro__ if kind.__module__.startswith("trl.")]
+    is_zero = (probe_config.get().layout or ("",))[0] == "Zero"
+    if not homes or not (is_zero or any("prepare_fsdp" in name for home in homes for name in vars(home))):
+        return []
+    held: list[Any] = [getattr(trainer, name, None) for name in ("ref_model", "teacher_model")]
+    models = [each for each in held if hasattr(each, "parameters") and each is not trainer.model]
+    for model in models:  # here accelerate has made it autocast, and return float32
+        model.forward = vars(model).pop("_original_forward", model.forward)
+    return models
+
+
+def _leave_results(trainer: Any) -> None:
+    """What the rest of a script may look for: a log, and a checkpoint."""
+    state, arguments = trainer.state, trainer.args
+    state.global_step, at = STEPS, {"epoch": 1.0, "step": STEPS}
+    entries = [{"loss": 1.0, "learning_rate": arguments.learning_rate}]
+    entries += [{"eval_loss": 1.0}] * (trainer.eval_dataset is not None)
+    state.log_history = [_Metrics(each | at) for each in (*entries, {"train_loss": 1.0, "train_runtime": 1.0})]
+    if arguments.save_strategy != "no":
+        trainer.save_model(folder := os.path.join(arguments.output_dir, f"checkpoint-{STEPS}"), _internal_call=True)
+        if arguments.metric_for_best_model:
+            state.best_model_checkpoint, state.best_metric = folder, 1.0
+
+
+@adapter.patch("peft.peft_model", Mode.FULL_SIZE, optional="the memory of an adapter that is loaded")
+def _load_no_adapter_values(module: Any) -> None:
+    loaded = module.torch.nn.modules.module._IncompatibleKeys
+    replace(module, load_peft_weights=answer({}), set_peft_model_state_dict=lambda *_, **__: loaded([], []))

@@ -1,18 +1,24 @@
 """Sees every operation on a meta tensor, and books its results."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
 from ftlog_probe.device.meta.ledger import Ledger
 from ftlog_probe.device.meta.values import KnownValues, is_worth_keeping
+from ftlog_probe.observe.sites import Calls
 
 # Takes the ledger, then the operation's own arguments.
 Kernel = Callable[..., Any]
 _empty_strided = torch._C._VariableFunctions.empty_strided  # past the probe's own wrapper
-_SHAPED_BY_VALUES = ("nonzero", "masked_select", "_unique2", "unique_consecutive", "bincount", "repeat_interleave")
+# Each with the value that is taken for one that is not known.
+_SHAPED_BY_VALUES = {"nonzero": 1, "repeat_interleave": 1, "_unique2": 0, "unique_consecutive": 0, "bincount": 0}
+_MOST_WRITABLE = 1 << 20  # elements of a copy on the host, which beyond that all share one
+_AN_ORDINARY_TOKEN = 1000
 
 
 class Dispatch(TorchDispatchMode):  # type: ignore[misc]
@@ -29,6 +35,10 @@ class Dispatch(TorchDispatchMode):  # type: ignore[misc]
     def _should_skip_dynamo(cls) -> bool:
         return False  # nothing is compiled here, and the guard would double each call's cost
 
+    def in_force(self) -> AbstractContextManager[Any]:
+        """Also before the counting begins, and in a thread other than the one that began it."""
+        return nullcontext() if torch._C._len_torch_dispatch_stack() else self
+
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if operation.is_view:
@@ -36,15 +46,20 @@ class Dispatch(TorchDispatchMode):  # type: ignore[misc]
         inputs = [*tensors_in(args), *tensors_in(kwargs.values())]
         if not any(tensor.is_meta for tensor in inputs) and str(kwargs.get("device")) != "meta":
             return operation(*args, **kwargs)
+        if operation is torch.ops.aten.masked_select.default:
+            rows, mask = torch.broadcast_tensors(*args)
+            return self.__torch_dispatch__(torch.ops.aten.index.Tensor, types, (rows, [mask]))
         if operation is torch.ops.aten.index.Tensor and any(each.dtype == torch.bool for each in tensors_in(args[1])):
-            return self.__torch_dispatch__(operation, types, (args[0], self._as_positions(args[1])))
+            return self.__torch_dispatch__(operation, types, (args[0], self._as_positions(*args)))
         name, known = operation.overloadpacket.__name__, all(map(self.values.knows, inputs))
         if name in ("_local_scalar_dense", "equal") or (name == "_to_copy" and str(kwargs.get("device")) == "cpu"):
             return self.values.compute(operation, args, kwargs) if known else _guess(name, args[0], kwargs)
+        if name.endswith("_") and name != "set_" and torch.is_tensor(args[0]) and not args[0].is_meta:
+            return self.values.compute(operation, args, kwargs) if known else args[0]
         if name in self.kernels:
             result = self.kernels[name](self.ledger, *args, **kwargs)
-        elif known and name in _SHAPED_BY_VALUES:
-            value = self.values.compute(operation, args, kwargs)
+        elif name in _SHAPED_BY_VALUES and (known or _may_guess_shapes()):
+            value = self.values.compute(operation, self._filled(args, _SHAPED_BY_VALUES[name]), kwargs)
             result = tuple(each.to("meta") for each in value) if isinstance(value, tuple) else value.to("meta")
         else:
             result = self._shaped(operation, args, kwargs, inputs)
@@ -54,17 +69,35 @@ class Dispatch(TorchDispatchMode):  # type: ignore[misc]
         if name in self.temporaries:
             self.temporaries[name](self.ledger, *args)
         self._follow_values(operation, args, kwargs, outputs, known and name not in self.kernels)
+        if not known and (name == "argmax" or operation is torch.ops.aten.max.dim):
+            self._predict(args[0], outputs[-1])
         return result
 
-    def _as_positions(self, indices: Any) -> list[Any]:
+    def _filled(self, args: Any, value: int) -> Any:
+        def fill(tensor: Any) -> Any:
+            return tensor if self.values.knows(tensor) else torch.full(tensor.shape, value, dtype=tensor.dtype)
+
+        return tree_map_only(torch.Tensor, fill, args)
+
+    def _predict(self, scores: Any, choices: Any) -> None:
+        """The classes take turns, so that a script's metrics have something of each to count."""
+        if choices.numel() and is_worth_keeping(choices):
+            classes = scores.numel() // choices.numel()
+            turns = torch.arange(choices.numel()) + _AN_ORDINARY_TOKEN
+            self.values.remember(choices, turns.view(choices.shape) % classes)
+
+    def _as_positions(self, source: Any, indices: Any) -> list[Any]:
         """The shape of `values[mask]` depends on the mask. One whose values are not known selects everything."""
         positions = []
         for index in indices:
             if index is None or index.dtype != torch.bool:
                 positions.append(index)
                 continue
-            mask = self.values.real(index) if self.values.knows(index) else torch.ones(index.shape, dtype=torch.bool)
-            positions += mask.nonzero(as_tuple=True)
+            mask = self.values.real(index) if self.values.knows(index) else torch.tensor(True).expand(index.shape)
+            if self.values.knows(source):
+                positions += mask.nonzero(as_tuple=True)
+            else:  # only their number matters, and a mask over hidden states would have very many
+                positions += [torch.zeros((), dtype=torch.int64).expand(int(mask.count_nonzero()))] * mask.dim()
         return positions
 
     def _shaped(self, operation: Any, args: Any, kwargs: dict[str, Any], inputs: list[Any]) -> Any:
@@ -75,7 +108,13 @@ class Dispatch(TorchDispatchMode):  # type: ignore[misc]
             return args[0] if not made else made[0] if len(made) == 1 else tuple(made)
         if operation is torch.ops.aten.masked_fill.Tensor:  # CUDA takes the number from the host, and meta does not
             args = (*args[:2], args[2].to("meta"))
-        result = operation(*args, **kwargs)
+        try:
+            result = operation(*args, **kwargs)
+        except RuntimeError:  # a model on the host gets its inputs there, and the miniature has checked the places
+            if all(tensor.is_meta for tensor in inputs):
+                raise
+            args, kwargs = tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), (args, kwargs))
+            result = operation(*args, **kwargs)
         outputs = result if isinstance(result, tuple) and len(result) > 1 else (result,)
         taken = {tensor.untyped_storage()._cdata for tensor in inputs}
         if args and result is args[0] and torch.Tag.inplace_view not in operation.tags:
@@ -117,8 +156,16 @@ def _signature(value: Any) -> Any:
     return tuple(map(_signature, value)) if isinstance(value, list | tuple) else (type(value), value)
 
 
+def _may_guess_shapes() -> bool:
+    """For a metric. Within a model that trains, as where tokens are routed to experts, the memory would rest on it."""
+    return not (Calls.is_within and Calls.has_gradients)
+
+
 def _guess(name: str, tensor: Any, kwargs: dict[str, Any]) -> Any:
     """An answer that keeps training going: no overflow, no NaN, a loss of 1."""
     if name == "_to_copy":
-        return torch.zeros((), dtype=kwargs.get("dtype") or tensor.dtype).expand(tensor.shape)
+        value = torch.full((), int(tensor.is_floating_point()), dtype=kwargs.get("dtype") or tensor.dtype)
+        return (
+            value.expand(tensor.shape).contiguous() if tensor.numel() <= _MOST_WRITABLE else value.expand(tensor.shape)
+        )
     return False if name == "equal" or tensor.dtype == torch.bool else 1.0 if tensor.is_floating_point() else 0

@@ -13,6 +13,7 @@ from ftlog_probe.core.calls import answer, replace, wrap
 from ftlog_probe.core.releases import is_older
 from ftlog_probe.device.meta.dispatch import Dispatch
 from ftlog_probe.device.meta.ledger import Ledger
+from ftlog_probe.device.meta.values import KnownValues
 
 _IN_PLACE = (
     "_foreach_addcdiv_",
@@ -43,6 +44,8 @@ def install(dispatch: Dispatch, capability: float, release: object) -> None:
     dispatch.temporaries["_softmax_backward_data"] = _softmax_backward
     dispatch.kernels |= dict.fromkeys(_IN_PLACE, answer(None)) | {
         "_amp_update_scale_": lambda _, scale, *__: scale,
+        "_ctc_loss": partial(_align, dispatch.values),
+        "_ctc_loss_backward": _align_backward,
         "_grouped_mm": _grouped_product,
         "int8_vectorwise_quant": _quantize_rows,
         "int8_mixed_scaled_mm": _multiply_8bit,
@@ -67,6 +70,19 @@ def _attend(ledger: Ledger, query: Any, key: Any, value: Any, *_: Any, is_flash:
 def _softmax_backward(ledger: Ledger, gradient: Any, *_: Any) -> None:
     """The kernel first multiplies the gradient by the output."""
     ledger.scratch(gradient.shape, gradient.dtype, "softmax backward")
+
+
+def _align(values: KnownValues, ledger: Ledger, scores: Any, targets: Any, _: Any, lengths: Any, *__: Any) -> Any:
+    """CTC keeps a score for each frame and each label or gap."""
+    frames, rows = scores.shape[:2]
+    if torch.is_tensor(lengths):
+        lengths = values.real(lengths).tolist() if values.knows(lengths) else [min(targets.shape[-1], frames)]
+    return scores.new_empty(rows), scores.new_empty(rows, frames, 2 * max(lengths) + 1)
+
+
+def _align_backward(ledger: Ledger, _: Any, scores: Any, *rest: Any) -> Any:
+    backward_scores = ledger.scratch(rest[4].shape, scores.dtype, "CTC backward")
+    return ledger.scratch(scores.shape, backward_scores.dtype, "CTC backward")
 
 
 def _grouped_product(ledger: Ledger, left: Any, right: Any, offs: Any = None, *_: Any, **__: Any) -> Any:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import dataclass
 from itertools import cycle, islice, repeat
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.columns import columns_of
@@ -36,7 +37,7 @@ class _Batches:
     shares: list[float]
 
 
-_known: dict[Any, _Batches] = {}
+_known: "WeakKeyDictionary[Any, _Batches]" = WeakKeyDictionary()  # a collator may hold a model that is deleted later
 
 
 def batches(original: Any, loader: Any) -> Iterator[Any]:
@@ -102,7 +103,7 @@ def _note_training(known: _Batches) -> None:
 def _choose(original: Any, loader: Any) -> _Batches:
     name = name_of(loader.dataset)
     # Two sets may have one name, so only the first loader goes by what the miniature has seen so far.
-    wanted = config.final(lambda so_far: bool(so_far.batched) and not _known)
+    wanted = config.final(lambda so_far: bool(so_far.batched) and not (_known or progress.calls))
     may_train = sys.modules["torch"].is_grad_enabled() and not (progress.steps or progress.is_in_trainers_evaluation)
     size = wanted.batch if may_train else None
     if size and loader.batch_sampler is None:

@@ -32,11 +32,15 @@ class Ledger:
         self._count = 0
         self._use: str | None = None
         self._stream = 0
+        self._on_host: set[int] = set()  # storages that stand for some in the host's RAM
+        self._is_on_host = False
 
     def add(self, tensor: Any, operation: str, use: str | None = None) -> None:
         """Count a tensor's storage until it is freed. A view of a known one costs nothing."""
         storage = tensor.untyped_storage()
-        if storage._cdata not in self._blocks:
+        if self._is_on_host and storage._cdata not in self._blocks:
+            self.put_on_host(tensor)
+        elif storage._cdata not in self._blocks:
             size, use = rounded(storage.nbytes()), use or self._use or self.use_of(tensor)
             self.on_request(size, operation)
             self._blocks[storage._cdata] = (
@@ -76,6 +80,35 @@ class Ledger:
         else:
             weakref.finalize(storage, self._free, storage._cdata)
         self._blocks[storage._cdata] = 0, "weights", 0
+
+    def put_on_host(self, tensor: Any) -> None:
+        """It costs nothing until it is brought back. One that is exempt stays so."""
+        key = tensor.untyped_storage()._cdata
+        if key not in self._blocks or self._blocks[key][0]:
+            self.exempt(tensor)
+            self._on_host.add(key)
+
+    @property
+    def has_any_on_host(self) -> bool:
+        return bool(self._on_host)
+
+    def is_on_host(self, tensor: Any) -> bool:
+        return tensor.untyped_storage()._cdata in self._on_host
+
+    def bring_back(self, weight: Any) -> None:
+        if self.is_on_host(weight):
+            storage = weight.untyped_storage()
+            self._on_host.remove(storage._cdata)
+            self._blocks[storage._cdata] = (size := rounded(storage.nbytes())), "weights", self.keep(size, "weights")
+
+    @contextmanager
+    def on_host(self, is_so: bool = True) -> Iterator[None]:
+        """What is allocated within lies in the host's RAM."""
+        earlier, self._is_on_host = self._is_on_host, self._is_on_host or is_so
+        try:
+            yield
+        finally:
+            self._is_on_host = earlier
 
     @contextmanager
     def booking(self, use: str, stream: int = 0) -> Iterator[None]:
@@ -120,6 +153,7 @@ class Ledger:
 
     def _free(self, key: int) -> None:
         size, use, number = self._blocks.pop(key)
+        self._on_host.discard(key)
         self.reserve(-size, use)
         if size:
             self.trace.append(-number)

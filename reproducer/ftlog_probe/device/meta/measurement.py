@@ -8,7 +8,7 @@ import gc
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from weakref import WeakKeyDictionary
 
 from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.releases import imitated
+from ftlog_probe.device.meta import resuming
 from ftlog_probe.device.meta.allocator import has_expandable_segments
 from ftlog_probe.device.meta.sharding import layout
 from ftlog_probe.device.ranks import ranks_asked
@@ -27,10 +28,12 @@ if TYPE_CHECKING:
 
 # By then a loop has been through its body with the outputs that stand in for a call's, too.
 _VISITS_OF_A_LOOP = 4
+_PASSED_OVER = "fails on weights with no values, so the figure leaves it out, and any later one that does."
 
 
 @dataclass
 class Progress:
+    replicas: int = 1  # as a library that starts its own ranks has them
     calls: int = 0
     backwards: int = 0
     steps: int = 0
@@ -39,6 +42,7 @@ class Progress:
     is_training: bool = True
     start: int = 0
     has_trained_model: bool = False
+    is_in_call: bool = False  # still so after one that failed
     is_in_trainer: bool = False
     is_in_trainers_evaluation: bool = False
     is_loaded_whole: bool = False  # not under zero.Init
@@ -106,12 +110,19 @@ def keep_value(moved: Any, tensor: Any) -> None:
         simulator().counting.values.remember(moved, tensor)
 
 
-def begin(model: Any, trains: bool) -> None:
-    """Books what is on the GPU by now, and counts from here on. A model may be evaluated before another trains."""
+def begin(model: Any, trains: bool, frozen: Sequence[Any] = ()) -> None:
+    """Books what is on the GPU by now, and counts from here on. A model may be evaluated before another trains.
+
+    `frozen` are further models that its trainer shards.
+    """
     import torch
 
     gpu, wanted, is_first = simulator(), config.get(), not is_counting()
     _prepare(model) if trains else gpu.hold(model)  # first and in its own order, since the segments depend on that
+    if trains and wanted.layout:
+        result.offloaded += sum(gpu.shard_frozen(each, _layout(*wanted.layout)) for each in frozen)
+        if not is_first:
+            remark("A model that is called before training counts as not sharded until then.", is_upper_bound=True)
     held = gpu.ledger.live
     if _others_on_gpu(model):
         gc.collect()  # which takes long
@@ -121,7 +132,7 @@ def begin(model: Any, trains: bool) -> None:
         for other in modules:
             gpu.hold(other)  # a reference model or a teacher
         if trains and wanted.layout and gpu.ledger.live > held:
-            journal.give_up("A second model beside a sharded one is not modelled.")
+            remark("A further model counts as whole on each GPU.", is_upper_bound=True)
         for tensor in () if wanted.layout else tensors:
             gpu.ledger.add(tensor, "load", "activations")  # rows that were moved there, or a loop's own state
     phases().follow(model)
@@ -129,9 +140,27 @@ def begin(model: Any, trains: bool) -> None:
         gpu.ledger.restart_peak()
         gpu.counting.__enter__()
         atexit.register(_report_at_exit)
+        resuming.install(_passes_over)
     if trains and progress.is_loaded_whole and wanted.layout and wanted.layout[1].get("stage") == 3:
         whole = sum(weight.nbytes for weight in model.parameters())
         gpu.ledger.touch(max(whole - gpu.ledger.live, 0), "weights")  # DeepSpeed moves it there, and then shards it
+
+
+def _layout(kind: str, options: Any) -> Any:
+    return getattr(layout, kind)(**options)
+
+
+def _passes_over(place: str) -> bool:
+    """Whether the script goes on after a statement that failed. Within a training, the figure would then lack a part."""
+    is_between = result.is_trained or not progress.has_trained_model
+    if not is_between or progress.is_in_trainer or progress.is_in_trainers_evaluation or progress.is_in_call:
+        return False
+    if not any(note.endswith(_PASSED_OVER) for note in result.notes):
+        remark(f"The statement at {place} {_PASSED_OVER}")
+    progress.pass_visited()
+    end_stretch()
+    finish_if_done()
+    return True
 
 
 def _others_on_gpu(model: Any) -> list[Any]:
@@ -156,10 +185,10 @@ def _prepare(model: Any) -> None:
     for prepare in preparations:
         prepare(model)
     if wanted.layout:
-        result.offloaded = gpu.shard(model, getattr(layout, wanted.layout[0])(**wanted.layout[1]))
+        result.offloaded = gpu.shard(model, _layout(*wanted.layout))
         return
     gpu.hold(model)
-    if (wanted.replicas or ranks_asked() or 1) > 1:  # DDP's buckets hold each gradient again
+    if (wanted.replicas or ranks_asked() or progress.replicas) > 1:  # DDP's buckets hold each gradient again
         gpu.ledger.keep(sum(weight.nbytes for weight in model.parameters() if weight.requires_grad), "gradients")
 
 

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from ftlog_probe.core import config
 from ftlog_probe.core.columns import columns_of
-from ftlog_probe.device.meta import measurement
+from ftlog_probe.device.meta import host, measurement
 from ftlog_probe.device.meta.ledger import COLLECTED
 from ftlog_probe.device.meta.measurement import progress
 from ftlog_probe.observe import sites
@@ -57,7 +57,10 @@ def call(original: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
     site = sites.site_of(lines, bool(progress.steps))
     if any(weight.is_meta for weight in module.parameters()):
         _enter(module, (args, kwargs))
-        outputs = _outputs(lines, module, (args, kwargs), lambda: original(module, *args, **kwargs))
+        gpu, progress.is_in_call = measurement.simulator(), True
+        with gpu.counting.in_force(), gpu.ledger.on_host(host.holds(gpu.ledger, module)):
+            outputs = _outputs(lines, module, (args, kwargs), lambda: original(module, *args, **kwargs))
+        progress.is_in_call = False
     else:
         outputs = original(module, *args, **kwargs)
     progress.visits[site] += 1
@@ -83,13 +86,14 @@ def _outputs(lines: str, module: Any, inputs: Any, compute: Callable[[], Any]) -
     is_chained = any(torch.is_tensor(each) and each.requires_grad for each in given)
     if is_chained or _Known.passes_caches or config.get().layout:
         return compute()
-    key = lines, id(module), module.training, torch.is_grad_enabled(), *map(_signature, given)
+    ledger = measurement.simulator().ledger
+    is_on_host = host.holds(ledger, module)
+    key = lines, id(module), is_on_host, module.training, torch.is_grad_enabled(), *map(_signature, given)
     is_new = key not in _Known.calls
     known = _Known.calls.setdefault(key, _Call(progress.steps))
     trains, known.backwards = progress.backwards > known.backwards, progress.backwards
     if known.leaves is not None and (not trains or (progress.is_settled and progress.steps >= known.steps + STEPS)):
         return _repeated(known, module, is_collected=not trains)
-    ledger = measurement.simulator().ledger
     ledger.crest = before = ledger.live
     outputs = compute()
     if not is_new:  # the first call fills caches

@@ -6,9 +6,10 @@ import torch
 
 from ftlog_probe.core.releases import is_older
 from ftlog_probe.device import autocast
-from ftlog_probe.device.meta import attention, kernels, selftest, values
+from ftlog_probe.device.meta import attention, host, kernels, reading, selftest, values
 from ftlog_probe.device.meta.dispatch import Dispatch
 from ftlog_probe.device.meta.ledger import Ledger
+from ftlog_probe.device.meta.sharding import frozen
 from ftlog_probe.device.meta.sharding.fsdp import FsdpEngine
 from ftlog_probe.device.meta.sharding.layout import Fsdp, Layout, Zero
 from ftlog_probe.device.meta.sharding.zero import ShardedWeights, WholeWeights
@@ -31,18 +32,25 @@ class Simulator:
         The run is then a single process with no wrapper. Under ZeRO it must not autocast: the weights are cast here.
         """
         if isinstance(layout, Fsdp):
-            host = FsdpEngine(self.ledger, model, layout).host
+            offloaded = FsdpEngine(self.ledger, model, layout).host
         else:
             assert isinstance(layout, Zero)
-            host = (ShardedWeights if layout.stage == 3 else WholeWeights)(self.ledger, model, layout).host
+            offloaded = (ShardedWeights if layout.stage == 3 else WholeWeights)(self.ledger, model, layout).host
         self.hold(model)  # buffers and quantization scales stay whole
-        return host
+        return offloaded
+
+    def shard_frozen(self, model: Any, layout: Layout) -> int:
+        """Likewise, for a model that only runs forward."""
+        offloaded = frozen.shard(self.ledger, model, layout)
+        self.hold(model)
+        return offloaded
 
     def hold(self, model: Any) -> None:
         """Books a model, which may have been built before the counting began."""
         for tensor in (each for each in (*model.parameters(), *model.buffers()) if each.is_meta):
             for part in (tensor, *kernels.scales_of(tensor)):
                 self.ledger.add(part, "load", "weights")
+                self.ledger.bring_back(part)
                 self.ledger.relabel(part, "weights")
 
 
@@ -59,6 +67,8 @@ def install(capability: float = 8.0, has_flash: bool | None = None, release: obj
         has_flash = capability >= 8 if has_flash is None else has_flash
         attention.install(has_flash, capability >= 8, groups_queries=not is_older(release, "2.14"))
         kernels.install(gpu.counting, capability, release)
+        host.install(gpu.ledger)
+        reading.install(gpu.counting)
         with gpu.counting, torch.enable_grad():
             failed = selftest.problem(gpu.ledger)
     except Exception as error:

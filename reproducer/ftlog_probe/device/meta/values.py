@@ -11,9 +11,13 @@ from torch.utils._pytree import tree_map_only
 
 _MOST_FLOATS = 64
 _MOST_INTEGERS = 1 << 24
+_MOST_PIXELS = 1 << 27
 
 
 def is_worth_keeping(tensor: Any) -> bool:
+    # Rows with several images are padded with black ones, which the model finds and leaves out.
+    if tensor.dim() >= (4 if tensor.dtype == torch.bool else 5) and tensor.shape[-3] == 3 and tensor.shape[-1] > 3:
+        return bool(tensor.numel() <= _MOST_PIXELS)
     return bool(tensor.numel() <= (_MOST_FLOATS if tensor.is_floating_point() else _MOST_INTEGERS))
 
 
@@ -49,8 +53,18 @@ def keep_literal_values() -> None:
     original = torch.tensor
 
     def tensor(data: Any, *args: Any, device: Any = None, **kwargs: Any) -> Any:
+        data = _as_numbers(data)
         if device is not None and torch.device(device).type == "meta":
             return original(data, *args, device="cpu", **kwargs).to("meta")
         return original(data, *args, device=device, **kwargs)
 
     torch.tensor = tensor
+
+
+def _as_numbers(data: Any) -> Any:
+    """torch would read the single numbers in a list past any dispatch mode."""
+    if not (isinstance(data, list | tuple) and data):
+        return data
+    if any(isinstance(each, torch.Tensor | list | tuple) for each in (data[0], data[-1])):
+        return [each.item() if getattr(each, "is_meta", False) else _as_numbers(each) for each in data]
+    return data

@@ -38,7 +38,7 @@ class FsdpEngine(Engine):
         self._last_gathered = self._last_reduced = None
         self._units: list[_Unit] = []
         left = dict.fromkeys(self.weights)
-        for module in _wrapped(model, layout, self._has_adapter_units):
+        for module in wrapped(model, layout, self._has_adapter_units):
             if own := [weight for weight in module.parameters() if left.pop(weight, False) is None]:
                 is_head = layout.wraps_embeddings and module is model.get_output_embeddings()
                 self._units.append(self._unit(module, own, layout.reshards and not is_head))
@@ -156,7 +156,7 @@ class FsdpEngine(Engine):
             unit.gradient = None
 
 
-def _wrapped(model: Any, layout: Fsdp, has_adapter_units: bool) -> list[Any]:
+def wrapped(model: Any, layout: Fsdp, has_adapter_units: bool) -> list[Any]:
     """The modules that are units, in the order in which they run."""
     if layout.layers is None and not has_adapter_units:
         return []
