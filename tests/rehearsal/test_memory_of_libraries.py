@@ -186,4 +186,4 @@ def test_lightning_has_a_figure_that_reaches_past_a_statement_that_needs_real_va
     # The table, its gradient, two moments, and the step's temporary.
     assert memory["training_peak_bytes"] / MIB == pytest.approx(5 * 16 + workspaces, abs=3)
     assert 200 + 16 + workspaces < memory["evaluation_peak_bytes"] / MIB < 300
-    assert "train.py:18 fails on weights with no values" in " ".join(result["notes"])
+    assert "train.py:18 fails on weights with no values" in " ".join(memory["notes"])

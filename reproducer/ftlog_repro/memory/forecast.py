@@ -50,6 +50,7 @@ class Forecast:
             "fits_up_to_length": self.longest,
             "fits_up_to_batch": self.largest_batch,
             "smallest_card": self.smallest_gpu,
+            "notes": list(self.notes),
             "fixes": [fix.to_dict() for fix in self.fixes],
         }
 

@@ -53,13 +53,17 @@ def _load_shapes(module: Any) -> None:
     from ftlog_probe.device.meta import host
 
     base = module.PreTrainedModel
-    base.hf_device_map = property(_device_map, lambda model, value: vars(model).update(hf_device_map=value))
 
     def fuse_kernels(model: Any) -> None:
         if (options := probe_config.get().liger) is not None and inside(model):
             liger.install(inside(model), options, _Loaded.trainer())
 
     measurement.preparations.extend([fuse_kernels, _drop_no_layers])
+
+    @wrap(base, "__getattr__")
+    def _(original: Any, model: Any, name: str) -> Any:
+        """For a script that prints it. With one, the libraries would take the model for one that accelerate placed."""
+        return {"": 0} if name == "hf_device_map" and sees_gpu(sys._getframe(2)) else original(model, name)
 
     @wrap(base, "_from_config")
     def _(original: Any, model_class: Any, config: Any, **kwargs: Any) -> Any:
@@ -88,6 +92,7 @@ def _load_shapes(module: Any) -> None:
             model = model_class._from_config(config, torch_dtype=dtype, attn_implementation=attention)
             if bits:
                 _quantize(model, bits)
+                model.config.quantization_config = bits
         places = _places(kwargs.get("device_map"))
         if measurement.is_counting():
             gc.collect()  # the probe's own cycles must not keep a model that the script has deleted
@@ -107,13 +112,6 @@ def _load_shapes(module: Any) -> None:
         model.config.save_pretrained(save_directory)
         with suppress(AttributeError, ValueError):
             model.generation_config.save_pretrained(save_directory)
-
-
-def _device_map(model: Any) -> Any:
-    """For a script that prints it. With one, the libraries would take the model for one that accelerate has placed."""
-    if "hf_device_map" in vars(model) or sees_gpu(sys._getframe(1)):
-        return vars(model).get("hf_device_map", {"": 0})
-    raise AttributeError("hf_device_map")
 
 
 def _places(device_map: Any) -> set[str]:
@@ -227,7 +225,6 @@ def _quantize(model: Any, bits: Any) -> None:
             setattr(model.get_submodule(parent), own, packed_layer(layer, outputs, inputs, bits))
     setattr(model, "is_loaded_in_8bit" if bits.load_in_8bit else "is_loaded_in_4bit", True)
     model.hf_quantizer = AutoHfQuantizer.from_config(bits, pre_quantized=False)
-    model.config.quantization_config = bits
 
 
 def _path(name: str) -> str:
