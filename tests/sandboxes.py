@@ -22,13 +22,16 @@ from ftlog_probe.core.config import Config
 from ftlog_probe.core.events import Observed
 from ftlog_repro.engine.launch import Terms, launch
 from ftlog_repro.engine.sandbox import seccomp
+from ftlog_repro.engine.sandbox.plan import Link
 
 kind, scratch, terms, script = sys.argv[1:]
-denied = {"landlock": "unshare", "nothing": "unshare landlock_create_ruleset"}.get(kind)
+no_landlock = "unshare landlock_create_ruleset"
+denied = {"landlock": "unshare", "tracing": no_landlock, "nothing": no_landlock + " ptrace"}.get(kind)
 if denied:
     seccomp.install(seccomp.rules(denied, seccomp.FAIL | errno.EPERM))
 terms = json.loads(terms)
 arguments = terms.pop("arguments", [])
+terms["links"] = [Link(*each) for each in terms.get("links", [])]
 journal = ProbeFolder(Path(scratch))
 done = launch(["bash", "-ec", script, "job", *arguments], journal.configure(Config()), Path(scratch), Terms(**terms), lambda: "")
 journal.read()
@@ -111,7 +114,7 @@ class Site:
             pytest.skip("this kernel offers no protection")
         done = SimpleNamespace(**json.loads(out or "{}"), errors=errors)
         assert out or self.kind == "nothing", errors
-        if self.kind in ("namespaces", "cluster") and "Landlock" in done.protection:
+        if self.kind in ("namespaces", "cluster") and "overlay" not in done.protection:
             assert subprocess.run(["unshare", "-Urmpf", "--mount-proc", "true"], **self.options()).returncode
             pytest.skip("namespaces are forbidden here")
         return done
@@ -133,5 +136,7 @@ def on(*cases):
     )
 
 
-everywhere = on(*((kind, user) for kind in ("namespaces", "landlock", "cluster") for user in (None, NOBODY)))
+everywhere = on(
+    *((kind, user) for kind in ("namespaces", "landlock", "cluster") for user in (None, NOBODY)), ("tracing", None)
+)
 in_both = on(("namespaces", None), ("landlock", None))

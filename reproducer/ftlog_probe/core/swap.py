@@ -1,10 +1,10 @@
-"""Puts patched files in place of the project's, and mapped ones at their paths. Only for use inside a rehearsal's protection."""
+"""Puts patched files in place of the project's. Only for use inside a rehearsal's protection."""
 
 import json
 import os
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 
 def write(files: Mapping[str, str]) -> None:
@@ -16,19 +16,5 @@ def write(files: Mapping[str, str]) -> None:
         os.replace(new, path)
 
 
-def link(links: Sequence[tuple[str, str, bool]]) -> None:
-    for path, target, is_required in sorted(links):  # a folder before what is in it
-        try:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            if os.path.lexists(path):
-                os.rename(path, f"{path}.ftlog-hidden")
-            os.symlink(target, path) if target else os.mkdir(path)
-        except OSError:
-            if is_required:
-                raise
-
-
 if __name__ == "__main__":
-    files, links = json.load(sys.stdin)
-    link(links)
-    write(files)
+    write(json.load(sys.stdin))

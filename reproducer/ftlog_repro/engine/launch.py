@@ -18,7 +18,7 @@ from ftlog_probe.core.config import REHEARSAL_VARIABLE
 from ftlog_probe.core.downloads import Refusal
 from ftlog_repro.engine import notebooks
 from ftlog_repro.engine.cluster import programs, setup
-from ftlog_repro.engine.sandbox import processes, reach
+from ftlog_repro.engine.sandbox import links, processes, reach
 from ftlog_repro.engine.sandbox.outcome import DONE, STOP, Outcome, remove
 from ftlog_repro.engine.sandbox.output import Output
 from ftlog_repro.engine.sandbox.plan import Link, Plan
@@ -100,9 +100,10 @@ def launch(
         if is_rehearsal:
             variables, hiding = setup.with_stand_ins(variables, private / "cluster")
             started = setup.as_a_job(command, private / "cluster")
+        mapped = () if terms.unprotected else links.settled([*terms.links, *hiding], scratch.resolve())
         plan = Plan(
             started, variables, Path.cwd(), scratch.resolve(), private,
-            terms.memory, terms.disk, terms.download, terms.unprotected, dict(terms.files), (*terms.links, *hiding),
+            terms.memory, terms.disk, terms.download, terms.unprotected, dict(terms.files), mapped,
         )  # fmt: skip
         outcome, output, stopped = _supervise(plan, terms, watch)
     finally:
@@ -110,6 +111,10 @@ def launch(
     if outcome.refused:
         raise InputError(
             f"Cannot run {command[0]}: {outcome.refused}. Check its first line, or put python or bash before it."
+        )
+    if outcome.unmapped and not outcome.protection:
+        raise CannotRunError(
+            f"--map cannot put anything at {outcome.unmapped} under the protection that this machine has."
         )
     if not outcome.protection and not stopped:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in outcome.failures.items())

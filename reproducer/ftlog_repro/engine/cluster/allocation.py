@@ -15,6 +15,7 @@ _SHORT = {
     "N": "nodes", "n": "ntasks", "c": "cpus-per-task", "G": "gpus", "J": "job-name", "p": "partition", "A": "account",
     "C": "constraint", "a": "array", "D": "chdir", "q": "qos", "t": "time",
 }  # fmt: skip
+_RENAMED = {"--tasks-per-node": "ntasks-per-node", "--wrap": "shell-line"}
 _SHORT_FLAGS = "EHhIKklOQsuVvXZ"
 # Options that take no value, or only one behind an equals sign.
 _FLAGS = re.compile(
@@ -40,9 +41,7 @@ def split(words: Sequence[str], program: str = "sbatch") -> tuple[Options, list[
         else:
             name, is_given, value = _SHORT.get(word[1], word[1]), word[2:], word[2:].lstrip("=")
             is_flag = word[1] in _SHORT_FLAGS or (name, program) == ("W", "sbatch")
-        options[{"tasks-per-node": "ntasks-per-node"}.get(name, name)] = (
-            value if is_given or is_flag or not rest else rest.pop(0)
-        )
+        options[_RENAMED.get(word.partition("=")[0], name)] = value if is_given or is_flag or not rest else rest.pop(0)
     return options, rest
 
 

@@ -73,12 +73,12 @@ def _print_rows(gpus: Sequence[dict[str, str]], names: Sequence[str], form: str)
 
 
 def _print_details(gpus: Sequence[dict[str, str]], is_xml: bool) -> None:
-    parts = ("total", "reserved", "used", "free")
+    parts = {name.partition(".")[2]: name for name in ("memory.total", "memory.reserved", "memory.used", "memory.free")}
     if is_xml:
         print(f"<nvidia_smi_log><driver_version>{DRIVER}</driver_version><cuda_version>{CUDA}</cuda_version>")
         print(f"<attached_gpus>{len(gpus)}</attached_gpus>")
         for gpu in gpus:
-            memory = "".join(f"<{part}>{gpu[f'memory.{part}']} MiB</{part}>" for part in parts)
+            memory = "".join(f"<{part}>{gpu[parts[part]]} MiB</{part}>" for part in parts)
             print(f'<gpu id="{gpu["pci.bus_id"]}"><product_name>{gpu["name"]}</product_name>')
             print(f"<uuid>{gpu['uuid']}</uuid><fb_memory_usage>{memory}</fb_memory_usage></gpu>")
         print("</nvidia_smi_log>")
@@ -86,7 +86,7 @@ def _print_details(gpus: Sequence[dict[str, str]], is_xml: bool) -> None:
     print(f"{'Driver Version':42}: {DRIVER}\n{'CUDA Version':42}: {CUDA}\n\n{'Attached GPUs':42}: {len(gpus)}")
     for gpu in gpus:
         print(f"GPU {gpu['pci.bus_id']}\n    {'Product Name':38}: {gpu['name']}\n    FB Memory Usage")
-        print("\n".join(f"        {part.title():34}: {gpu[f'memory.{part}']} MiB" for part in parts))
+        print("\n".join(f"        {part.title():34}: {gpu[parts[part]]} MiB" for part in parts))
 
 
 def _print_table(gpus: Sequence[dict[str, str]]) -> None:

@@ -74,7 +74,7 @@ def as_a_job(command: Sequence[str], folder: Path) -> list[str]:
     name, run = os.path.basename(command[0]), str(folder / "run")
     if name == "sbatch":
         options, rest = split(command[1:])
-        if "wrap" not in options and not (rest and os.path.isfile(rest[0])):
+        if "shell-line" not in options and not (rest and os.path.isfile(rest[0])):
             raise InputError(f"sbatch cannot read {rest[0]}" if rest else "sbatch needs a script, or --wrap")
         return [run, "sbatch-as-command", *command[1:]]
     if name in programs.ALWAYS:

@@ -41,7 +41,7 @@ def sbatch(words: Sequence[str], is_the_command: bool = False) -> int:
     if options.keys() & {"version", "V", "help", "h", "usage", "test-only"}:
         return _version()
     if not command:
-        text = f"#!/bin/sh\n{options['wrap']}\n" if "wrap" in options else sys.stdin.read()
+        text = f"#!/bin/sh\n{options['shell-line']}\n" if "shell-line" in options else sys.stdin.read()
         command = [os.path.join(tempfile.mkdtemp(dir=config.FOLDER), "script")]
         Path(command[0]).write_text(text)
     try:

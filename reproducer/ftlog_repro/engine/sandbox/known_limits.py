@@ -21,6 +21,7 @@ _BAD_FILE = re.compile(
 _REASONS = {
     r"Read-only file system|Invalid cross-device link|Value too large for defined data type|Device or resource busy"
     r"|Operation not (permitted|supported)|Function not implemented|File .+ cannot be opened": _WRITE,
+    r"Cannot call rmtree on a symbolic link": "a path that is mapped or mirrored is a link here",
     r"No space left on device": "the rehearsal's scratch space was full",
     r"No such process|no process found|NoSuchProcess": "a rehearsal cannot reach your other processes",
     r"EADDRINUSE|[Aa]ddress already in use": "a port that it needs is busy on this machine",

@@ -8,7 +8,7 @@ from typing import Any
 
 import system_calls
 
-PARENT_DEATH_SIGNAL, CHILD_SUBREAPER, NO_NEW_PRIVILEGES, _DROP_CAPABILITY = 1, 36, 38, 24
+PARENT_DEATH_SIGNAL, NO_NEW_PRIVILEGES, _DROP_CAPABILITY, _CHILD_SUBREAPER, _IS_CHILD_SUBREAPER = 1, 38, 24, 36, 37
 _FILE_AND_USER_CAPABILITIES = 9  # CAP_CHOWN to CAP_SETPCAP
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
@@ -30,6 +30,19 @@ def number_of(name: str) -> int | None:
 
 def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)
+
+
+def adopt_orphans() -> None:
+    if can_adopt_orphans():
+        prctl(_CHILD_SUBREAPER, 1)
+
+
+@cache
+def can_adopt_orphans() -> bool:
+    """Older releases of gVisor cannot."""
+    with suppress(OSError):
+        return not call("prctl", _IS_CHILD_SUBREAPER, ctypes.byref(ctypes.c_int()), 0, 0, 0)
+    return False
 
 
 def drop_capabilities() -> None:

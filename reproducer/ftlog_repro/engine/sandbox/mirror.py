@@ -34,13 +34,15 @@ def enter(plan: Plan) -> Plan:
     environment = plan.environment | {
         name: moved(plan.environment[name]) for name in CACHES if name in plan.environment
     }
-    environment |= {"HOME": str(mirror.at(plan.home)), "PWD": os.getcwd(), "TMPDIR": str(plan.temporary)}
+    environment |= {"HOME": str(mirror.at(plan.home)), "PWD": os.getcwd(), "TMPDIR": str(plan.for_sockets)}
     command = [plan.command[0], *map(moved, plan.command[1:])]
     for path in filter(
         os.path.isabs, [*map(named_path, plan.command[1:]), *(plan.environment.get(n, "") for n in CACHES)]
     ):
         mirror.follow(Path(path))
-    return replace(plan, command=command, environment=environment | {MIRROR: str(plan.mirror)})
+    for link in plan.links:
+        mirror.link(Path(link.path), Path(link.target), is_own=Path(link.target).is_relative_to(plan.scratch))
+    return replace(plan, command=command, links=(), environment=environment | {MIRROR: str(plan.mirror)})
 
 
 class _Mirror:
@@ -65,6 +67,13 @@ class _Mirror:
             self._opened.add(each)
             for entry in entries(each):
                 self.at(entry).symlink_to(entry)
+
+    def link(self, path: Path, target: Path, is_own: bool) -> None:
+        self.open(path.parent)
+        if self.at(path).is_dir() and not self.at(path).is_symlink():
+            shutil.rmtree(self.at(path))
+        self.at(path).unlink(missing_ok=True)
+        self.at(path).symlink_to(target if is_own else self.at(target))
 
     def follow(self, path: Path) -> None:
         """Keeps a path inside the mirror although it passes through links."""

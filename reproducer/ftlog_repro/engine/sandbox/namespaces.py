@@ -32,12 +32,13 @@ def enter(plan: Plan, sites: list[Path], in_memory: bool) -> dict[Path, Mount]:
     """
     kinds = _MOUNTS | _IPC | _PIDS | _NETWORK | _HOSTNAME
     places = [place for place in plan.places() if os.path.exists(place)]  # which also mounts them, under autofs
-    shared = []
+    shared, links = [], {Path(link.path): link.target for link in plan.links}
     try:
         linux.call("unshare", kinds)
-        options, ready = "redirect_dir=on,metacopy=on", {}
+        options = "redirect_dir=on,metacopy=on"
+        ready = {folder: folder.stat().st_mode for path in links for folder in path.parents}
     except PermissionError:
-        options, ready = "userxattr", _folders_to_prepare(plan, sites)
+        options, ready = "userxattr", _folders_to_prepare(plan, [*sites, *(path.parent for path in links)])
         user, group = os.geteuid(), os.getegid()
         # Without root, an overlay cannot copy a file of the user's other groups, such as a team's.
         shared = [place for place in places if place.stat().st_gid in set(os.getgroups()) - {group}]
@@ -49,7 +50,7 @@ def enter(plan: Plan, sites: list[Path], in_memory: bool) -> dict[Path, Mount]:
         os._exit(0)
     linux.prctl(linux.PARENT_DEATH_SIGNAL, signal.SIGKILL)
     _mount("none", Path("/"), flags=_RECURSIVE | _PRIVATE)
-    view = _View(Path(tempfile.mkdtemp(dir=plan.private)), options, ready, shared)
+    view = _View(Path(tempfile.mkdtemp(dir=plan.private)), options, ready, shared, links)
     view.build(plan, in_memory)
     os.chroot(view.root)
     os.chdir(plan.folder)
@@ -60,9 +61,11 @@ def enter(plan: Plan, sites: list[Path], in_memory: bool) -> dict[Path, Mount]:
 
 
 class _View:
-    def __init__(self, store: Path, options: str, ready: dict[Path, int], shared: list[Path]) -> None:
+    def __init__(
+        self, store: Path, options: str, ready: dict[Path, int], shared: list[Path], links: dict[Path, str]
+    ) -> None:
         self.root = store / "root"
-        self._store, self._options, self._ready = store, options, ready
+        self._store, self._options, self._ready, self._links = store, options, ready, links
         self._mounts = read_mounts()
         self._shared_mounts = {mount_of(place, self._mounts) for place in shared}
         self.without_overlay: dict[Path, Mount] = {}
@@ -87,7 +90,7 @@ class _View:
             _mount(str(folder), self.at(folder), flags=_BIND)
 
     def _cover(self, path: Path) -> None:
-        if path in KERNEL_FOLDERS:
+        if path in KERNEL_FOLDERS or any(map(path.is_relative_to, self._links)):
             return
         below = {mount for mount in self._mounts if path in mount.parents}
         own = mount_of(path, self._mounts)
@@ -100,7 +103,7 @@ class _View:
                 if below.isdisjoint(mount.parents):
                     self._cover(mount)
         elif below and takes_overlay:  # only real root may lay an overlay on a folder with mounts in it
-            for entry in entries(path):
+            for entry in {*entries(path), *(each for each in self._links if each.parent == path)}:
                 with suppress(OSError):  # what is left out is missing from the view, and so is safe
                     self._rebuild(entry)
         else:
@@ -109,8 +112,8 @@ class _View:
                 self.without_overlay |= {path: own} | {point: self._mounts[point] for point in below}
 
     def _rebuild(self, path: Path) -> None:
-        if path.is_symlink():
-            self.at(path).symlink_to(os.readlink(path))
+        if path in self._links or path.is_symlink():
+            self.at(path).symlink_to(self._links.get(path) or os.readlink(path))
         elif path.is_dir():
             self.at(path).mkdir()
             self._cover(path)
@@ -129,8 +132,16 @@ class _View:
         for folder in inside:
             (upper / folder.relative_to(path)).mkdir(exist_ok=True)
         try:
+            for link, target in self._links.items():
+                if link.is_relative_to(
+                    path
+                ):  # in the upper layer it hides what lies below, and needs no right to write
+                    (upper / link.relative_to(path)).symlink_to(target)
             upper.chmod(path.stat().st_mode)
             for folder in reversed(inside):
+                if "metacopy" in self._options:  # as root, which keeps each folder's owner
+                    with suppress(OSError):
+                        os.chown(upper / folder.relative_to(path), folder.stat().st_uid, folder.stat().st_gid)
                 os.utime(upper / folder.relative_to(path), (time.time(), folder.stat().st_mtime))
                 (upper / folder.relative_to(path)).chmod(self._ready[folder])
             lower, top, spare = (re.sub(r"([\\,:])", r"\\\1", str(each)) for each in (path, upper, work))

@@ -18,6 +18,7 @@ class Outcome:
     status: int = -9
     protection: str = ""
     refused: str = ""
+    unmapped: str = ""  # a path that a protection could not show
     failures: dict[str, str] = field(default_factory=dict)
     refused_requests: list[Refusal] = field(default_factory=list)
 

@@ -1,11 +1,14 @@
 """What ftlog asks of the supervisor, and the folders that a job is likely to write to."""
 
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 CACHES = ("HF_HOME", "HF_HUB_CACHE", "HF_DATASETS_CACHE", "HF_MODULES_CACHE", "XDG_CACHE_HOME", "TORCH_HOME")
+_SHORT = 40
 
 
 class Link(NamedTuple):
@@ -41,6 +44,25 @@ class Plan:
         return self.private / "tmp"
 
     @property
+    def shortcut(self) -> Path:
+        return Path("/tmp", f"{self.private.name}.tmp")
+
+    @property
+    def for_sockets(self) -> Path:
+        """`temporary` by its shortest name."""
+        return self.shortcut if self.shortcut.resolve() == self.temporary else self.temporary
+
+    @contextmanager
+    def with_shortcut(self) -> Iterator[None]:
+        """A socket's path may have 104 bytes on macOS and 108 on Linux, and ours lie deeper than the job's own would."""
+        with ExitStack() as stack:
+            if len(bytes(self.temporary)) > _SHORT:
+                with suppress(OSError):
+                    self.shortcut.symlink_to(self.temporary)
+                    stack.callback(self.shortcut.unlink, missing_ok=True)
+            yield
+
+    @property
     def writable(self) -> list[Path]:
         """Where a job that works on copies may write."""
         return [self.scratch, self.mirror, self.temporary]
@@ -52,6 +74,7 @@ class Plan:
     def places(self) -> list[Path]:
         """The likeliest first. They need not exist."""
         named = [*map(named_path, self.command[1:]), *(self.environment.get(name) for name in CACHES)]
+        named += [link.target for link in self.links if link.is_required]
         paths = [".", *filter(None, named), f"{self.home}/.cache/huggingface"]
         return [Path(os.path.realpath(self.folder / path)) for path in paths]
 

@@ -18,11 +18,19 @@ def of_job(supervisor: int, private: Path) -> list[psutil.Process]:
     found = []
     with suppress(psutil.Error):
         found = psutil.Process(supervisor).children(recursive=True)
-    if sys.platform != "linux":
+    if not _are_orphans_adopted():
         found += [
             each for each in psutil.process_iter(["environ"]) if (each.info["environ"] or {}).get(MARK) == str(private)
         ]
     return list(set(found))
+
+
+def _are_orphans_adopted() -> bool:
+    if sys.platform != "linux":
+        return False
+    from ftlog_repro.engine.sandbox import linux  # which Windows cannot import
+
+    return linux.can_adopt_orphans()
 
 
 class Leftovers:

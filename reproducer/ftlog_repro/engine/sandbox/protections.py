@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ftlog_repro.engine.sandbox import landlock, linux, mirror, namespaces, seatbelt, seccomp
+from ftlog_repro.engine.sandbox import landlock, links, linux, mirror, namespaces, seatbelt, seccomp
 from ftlog_repro.engine.sandbox.mounts import KERNEL_FOLDERS, Mount, read_mounts
 from ftlog_repro.engine.sandbox.plan import Plan
 from ftlog_repro.engine.sandbox.tracing import tracer
@@ -43,11 +43,16 @@ def protections(plan: Plan, sites: list[Path]) -> list[Protection]:
     network = _DOWNLOADS if plan.download else "It could not reach the network."
     overlaid = f"The job wrote to an overlay that was thrown away, so your files are unchanged. {network}"
     copied = f"The job wrote to copies that were thrown away, and Landlock kept your files read-only. {network}"
+    traced = (
+        "ftlog traced the job and sent its writes to copies that were thrown away. "
+        f"The kernel could not also keep your files read-only. {network}"
+    )
     return [
         Protection("namespaces", partial(_namespaces, sites=sites, in_memory=False), overlaid),
         # Not every disk can hold an overlay's upper layer.
         Protection("namespaces", partial(_namespaces, sites=sites, in_memory=True), overlaid),
-        Protection("Landlock", _landlock, copied),
+        Protection("Landlock", partial(_traced, has_landlock=True), copied),
+        Protection("tracing", partial(_traced, has_landlock=False), traced),
     ]
 
 
@@ -60,18 +65,22 @@ def _namespaces(plan: Plan, sites: list[Path], in_memory: bool) -> Confined:
     read_only = namespaces.enter(plan, sites, in_memory)
     _give_up_rights()
     # Tracing costs time, so only a disk that took no overlay calls for it.
-    if any(mount.holds_users_files and os.access(path, os.X_OK) for path, mount in read_only.items()):
+    left = links.missing(plan.links)
+    has_files = any(mount.holds_users_files and os.access(path, os.X_OK) for path, mount in read_only.items())
+    if has_files or any(link.is_required for link in left):
         zones = {path: _zone(mount) for path, mount in read_only.items()}
-        tracer.enter(plan, {Path("/"): Zone.OWN} | zones)
+        tracer.enter(plan, {Path("/"): Zone.OWN} | zones, left)
     return Confined(plan)
 
 
-def _landlock(plan: Plan) -> Confined:
+def _traced(plan: Plan, has_landlock: bool) -> Confined:
     os.chdir(plan.folder)
-    landlock.restrict(plan.writable)
+    if has_landlock:
+        landlock.restrict(plan.writable)
     _give_up_rights()
     zones = {point: _zone(mount) for point, mount in read_mounts().items()}
-    tracer.enter(plan, zones | dict.fromkeys(KERNEL_FOLDERS, Zone.READ_ONLY) | {Path("/dev/shm"): Zone.COPIED})
+    zones |= dict.fromkeys(KERNEL_FOLDERS, Zone.READ_ONLY) | {Path("/dev/shm"): Zone.COPIED}
+    tracer.enter(plan, zones, plan.links, is_alone=not has_landlock)
     return Confined(plan)
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ftlog_probe.core import swap
-from ftlog_repro.engine.sandbox import linux, processes, reach
+from ftlog_repro.engine.sandbox import links, linux, processes, reach
 from ftlog_repro.engine.sandbox.outcome import DONE, Outcome, remove
 from ftlog_repro.engine.sandbox.plan import Plan
 from ftlog_repro.engine.sandbox.protections import Confined, Protection, protections
@@ -37,7 +37,7 @@ def main() -> None:
     ftlog: Connection[Any, Any] = Connection(0)
     plan: Plan = ftlog.recv()
     if sys.platform == "linux":
-        linux.prctl(linux.CHILD_SUBREAPER, 1)
+        linux.adopt_orphans()
     for number in (signal.SIGTERM, signal.SIGHUP):  # a scheduler sends these to every process, and ftlog's end is ours
         signal.signal(number, lambda *_: None)
     outcome, sites, gateway = Outcome(), reach.site_folders(plan), None
@@ -47,9 +47,10 @@ def main() -> None:
         gateway = Gateway(plan.scratch)
         outcome.refused_requests = gateway.refused
     try:
-        for protection in protections(plan, sites):
-            if not outcome.protection:
-                _attempt(plan, protection, sites, gateway, outcome)
+        with plan.with_shortcut():
+            for protection in protections(plan, sites):
+                if not outcome.protection:
+                    _attempt(plan, protection, sites, gateway, outcome)
     except _Stop:
         pass
     finally:
@@ -110,6 +111,10 @@ def _run_confined(
         confined = protection.enter(plan)
         if not plan.unprotected:
             test.run(confined.prefix)
+            for link in links.missing(confined.plan.links):
+                if link.is_required:
+                    send(unmapped=link.path)
+                    raise OSError(f"{link.path} cannot be mapped")
             _swap_files(confined)
             for site in sites if sys.platform == "linux" else ():
                 reach.add_probe(site)
@@ -120,7 +125,7 @@ def _run_confined(
             environment = environment | gateway.variables(entrance.getsockname()[1], plan.command, environment)
         send(protection=protection.description)
         if sys.platform == "linux":
-            linux.prctl(linux.CHILD_SUBREAPER, 1)
+            linux.adopt_orphans()
         try:
             job = subprocess.Popen(
                 [*confined.prefix, *confined.plan.command],
@@ -145,15 +150,11 @@ def _run_confined(
 
 def _swap_files(confined: Confined) -> None:
     """In a process of its own, since on macOS only what starts behind the prefix is confined."""
-    if confined.plan.files or confined.plan.links:
+    if confined.plan.files:
         command = [*confined.prefix, sys.executable, "-ISB", swap.__file__]
-        done = subprocess.run(
-            command, input=json.dumps([confined.plan.files, confined.plan.links]), capture_output=True, text=True
-        )
+        done = subprocess.run(command, input=json.dumps(confined.plan.files), capture_output=True, text=True)
         if done.returncode:
-            raise OSError(
-                f"a patched or mapped file cannot be put there: {done.stderr.strip().rpartition(os.linesep)[2]}"
-            )
+            raise OSError(f"a patched file cannot be put there: {done.stderr.strip().rpartition(os.linesep)[2]}")
 
 
 def _reap() -> list[int]:

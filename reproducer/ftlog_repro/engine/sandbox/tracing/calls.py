@@ -1,6 +1,7 @@
 """A system call at which ptrace has stopped a process: its arguments, the memory they point to, and its result."""
 
 import ctypes
+import errno
 import os
 import platform
 import struct
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from ftlog_repro.engine.sandbox import linux
 
 _GET_REGISTERS, _SET_REGISTERS, _GENERAL, _ARM_CALL_NUMBER = 0x4204, 0x4205, 1, 0x404
-_WRITE_WORD, _RED_ZONE, _LONGEST_PATH = 5, 128, 4096
+_WRITE_WORD, _RED_ZONE, _LONGEST_PATH, _ARM_HAS_ENDED = 5, 128, 4096, 7
 
 
 class _Layout(NamedTuple):
@@ -36,7 +37,7 @@ class Call:
         self._transfer(_GET_REGISTERS, _GENERAL, self._registers)
         self.number: int = self._registers[self._layout.number]
         self.arguments: list[int] = [self._registers[index] for index in self._layout.arguments]
-        self.is_changed = False
+        self.is_changed = self.has_begun = False
         self._free: int = self._registers[self._layout.stack] - _RED_ZONE
 
     def integer(self, index: int) -> int:
@@ -73,6 +74,12 @@ class Call:
         self._transfer(_SET_REGISTERS, _GENERAL, self._registers)
         self.is_changed = True
 
+    def is_at_its_beginning(self) -> bool:
+        self._transfer(_GET_REGISTERS, _GENERAL, self._registers)
+        if _MACHINE == "aarch64":
+            return not self._registers[_ARM_HAS_ENDED]
+        return bool(self._registers[self._layout.result] == -errno.ENOSYS)
+
     def restore(self) -> None:
         """A program counts on a system call to leave its arguments' registers as they were."""
         self._transfer(_GET_REGISTERS, _GENERAL, self._registers)
@@ -83,6 +90,8 @@ class Call:
 
     def skip(self, result: int) -> None:
         """The kernel does nothing, and the process gets this result: a negative one is an errno."""
+        if self.is_changed:
+            self.restore()
         if _MACHINE == "aarch64":
             self._transfer(_SET_REGISTERS, _ARM_CALL_NUMBER, (ctypes.c_int * 1)(-1))
         else:

@@ -39,7 +39,7 @@ class Use(Enum):
     ATTRIBUTES = auto()
 
 
-_LOOKS = (Use.READ, Use.OPEN, Use.ENTER)
+LOOKS = (Use.READ, Use.OPEN, Use.ENTER)
 
 
 @dataclass
@@ -67,8 +67,8 @@ class Node(NamedTuple):
 class Copies:
     """`zones` gives the zone that starts at each path, the root among them."""
 
-    def __init__(self, mirror: Path, zones: Mapping[Path, Zone]) -> None:
-        self.mirror = str(mirror)
+    def __init__(self, mirror: Path, zones: Mapping[Path, Zone], is_alone: bool = False) -> None:
+        self.mirror, self.is_alone = str(mirror), is_alone
         self._zones = {str(path).rstrip("/"): zone for path, zone in zones.items()}
         self.last_seen: dict[str, str] = {}  # what each folder's last stat was of: the real one or its copy
         self._folders: dict[str, Node] = {}
@@ -76,6 +76,15 @@ class Copies:
         self._unlisted = {mirror.stat().st_ino: _Unlisted("")}
         self._root = Node("", self.mirror, self._zones[""], None, mirror.stat(), True)
         mirror.chmod(_mode_for_this_user("/", os.stat("/")))
+
+    def link(self, path: str, target: str) -> None:
+        """Puts a link in a real folder, in any zone and whatever its mode, over what lies there."""
+        folder, _, name = path.rpartition("/")
+        self._take_real(folder)
+        self._zones[path] = Zone.COPIED
+        self._unlisted[os.stat(self.mirror + folder).st_ino].taken.add(name)
+        with _edited_unseen(self.mirror + folder):
+            os.symlink(target, self.mirror + path)
 
     def find(self, path: str, follows: bool) -> Node:
         """Follows links as the kernel would, had the job's changes been real."""
@@ -127,7 +136,7 @@ class Copies:
     def _prepared(self, node: Node, use: Use) -> str | None:
         if node.name == self.mirror and use is not Use.READ:  # or `rm -r /tmp/*` would find every file in it
             raise OSError(errno.EACCES, node.name)
-        if use not in _LOOKS:
+        if use not in LOOKS:
             self.forget_folders()
         if node.zone is Zone.READ_ONLY and use is Use.ATTRIBUTES:  # Landlock does not guard these
             raise OSError(errno.EROFS, node.name)
@@ -136,7 +145,7 @@ class Copies:
         is_folder = node.is_a(stat.S_IFDIR)
         # A folder that has moved is taken even to be looked at, so that its path and its descriptor agree.
         is_unchanged = node.path == node.name if is_folder else not node.is_a(stat.S_IFIFO)
-        if use in _LOOKS and is_unchanged:
+        if use in LOOKS and is_unchanged:
             return node.path
         if is_folder and use is Use.ENTER and os.path.realpath(node.name) == node.name and os.path.isdir(node.name):
             return node.name

@@ -25,7 +25,7 @@ RULES = (
     *rules("setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr", FAIL | errno.EOPNOTSUPP),
     *(Rule("ioctl", FAIL | errno.EOPNOTSUPP, (Condition(1, EQUALS, request),)) for request in _SET_FILE_FLAGS),
     # Newer ways to do what is traced, for which programs have a fallback.
-    *rules("io_uring_setup openat2 fchmodat2 pidfd_send_signal file_setattr", FAIL | errno.ENOSYS),
+    *rules("io_uring_setup open_by_handle_at openat2 fchmodat2 pidfd_send_signal file_setattr", FAIL | errno.ENOSYS),
     *rules("setxattrat removexattrat getxattrat listxattrat", FAIL | errno.ENOSYS),
     # Objects that all of the machine's processes share.
     *rules("shmget shmat shmctl semget semop semtimedop semctl", FAIL | errno.ENOSYS),

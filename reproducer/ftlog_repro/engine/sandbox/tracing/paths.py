@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from ftlog_repro.engine.sandbox.tracing import scripts, signals
 from ftlog_repro.engine.sandbox.tracing.calls import Call
-from ftlog_repro.engine.sandbox.tracing.copies import Copies, Use, Zone
+from ftlog_repro.engine.sandbox.tracing.copies import LOOKS, Copies, Node, Use, Zone
 
 _AT_CWD, _AT_LINK_FLAGS = -100, 0x100 | 0x400  # AT_SYMLINK_NOFOLLOW and AT_SYMLINK_FOLLOW
-_OWN_DESCRIPTOR = re.compile(r"/proc/self/fd/(\d+)")  # how glibc sets the mode of what may be a link
+_OWN_DESCRIPTOR = re.compile(r"/proc/self/fd/+(\d+)")  # how glibc sets the mode of what may be a link
+_HARMLESS = re.compile(r"/dev/(?:null|zero|full|tty|ptmx|pts/.+)|[^/].*").fullmatch  # the last is a pipe or a socket
 _PROCESS = re.compile(r"/proc/(\d+)(?:/|$)")
 
 
@@ -70,11 +71,15 @@ def redirect(name: str, call: Call, copies: Copies) -> int | None:
         use, follows = _use(name, path, call)
         if use is Use.ATTRIBUTES and (not given or (own := _OWN_DESCRIPTOR.fullmatch(given))):
             return _only_on_own_file(call, int(own[1]) if given and own else folder, copies)
+        if not given and name == "linkat":  # the copy would be the real file under a second name
+            raise OSError(errno.ENOENT, name)
         if not given:
             continue
         whole = absolute(call, given, folder)
         node = copies.find(whole, follows)
         _hide_other_processes(node.name)
+        if copies.is_alone and node.zone is Zone.READ_ONLY and use not in LOOKS and "access" not in name:
+            _refuse_change(name, node, use, call, copies)
         ending = {"": "/", ".": "/."}.get(given.rpartition("/")[2], "")  # by these the job insists on a folder
         # find and rm climb back by "..", and check that it is the very folder that they came from.
         is_back = given == ".." and folder != _AT_CWD and use is Use.OPEN and node.name in copies.last_seen
@@ -108,6 +113,19 @@ def _use(name: str, path: _Path, call: Call) -> tuple[Use, bool]:
     return Use.NAME if "access" in name and after & os.W_OK else path.use, follows
 
 
+def _refuse_change(name: str, node: Node, use: Use, call: Call, copies: Copies) -> None:
+    """As Landlock would. A harmless device may be written to, and so may what the job has open for its output."""
+    if use in (Use.WRITE, Use.OVERWRITE):
+        path = _opened(call, int(own[1])) if (own := _OWN_DESCRIPTOR.fullmatch(node.name)) else node.name
+        if _HARMLESS(path) or (own and _is_own(path, copies)):
+            return
+    raise OSError(errno.EEXIST if name.startswith("mkdir") and node.status else errno.EROFS, node.name)
+
+
+def _is_own(path: str, copies: Copies) -> bool:
+    return path.startswith(copies.mirror) or copies.find(path, False).zone is Zone.OWN
+
+
 def _hide_other_processes(path: str) -> None:
     """As a namespace would. A script that has stopped the previous run may wait until `ps` no longer shows it."""
     if (process := _PROCESS.match(path)) and process[1] != "1" and not signals.is_traced(int(process[1])):
@@ -128,8 +146,7 @@ def _execute(call: Call, given: str, target: str, copies: Copies) -> None:
 
 def _only_on_own_file(call: Call, descriptor: int, copies: Copies) -> int | None:
     """Landlock would let a real file be locked, or its mode and times be changed, once it is open for reading."""
-    path = _opened(call, descriptor)
-    return None if path.startswith(copies.mirror) or copies.find(path, False).zone is Zone.OWN else 0
+    return None if _is_own(_opened(call, descriptor), copies) else 0
 
 
 def _working_folder(call: Call, copies: Copies) -> int | None:

@@ -69,11 +69,22 @@ def _check_port(call: Call, packed_host: bytes, packed_port: bytes) -> None:
     local = (each.address.partition("%")[0] for device in psutil.net_if_addrs().values() for each in device)
     if not (host.is_loopback or host.is_unspecified or str(host) in local):
         raise OSError(errno.ENETUNREACH, str(host))
-    is_tcp = b"TCP" in os.getxattr(f"/proc/{call.pid}/fd/{call.integer(0)}", "system.sockprotoname")
-    for held in _held_by_job("tcp" if is_tcp else "udp"):
-        if held.laddr and held.laddr.port == port and not (is_tcp and held.status != psutil.CONN_LISTEN):
+    for held in _held_by_job(_protocol(call)):
+        is_open = held.type != socket.SOCK_STREAM or held.status == psutil.CONN_LISTEN
+        if held.laddr and held.laddr.port == port and is_open:
             return
     raise OSError(errno.ECONNREFUSED, str(host))
+
+
+def _protocol(call: Call) -> str:
+    try:
+        return (
+            "tcp" if b"TCP" in os.getxattr(f"/proc/{call.pid}/fd/{call.integer(0)}", "system.sockprotoname") else "udp"
+        )
+    except OSError as error:
+        if error.errno != errno.EOPNOTSUPP:
+            raise
+        return "inet"  # gVisor does not say
 
 
 def _held_by_job(kind: str) -> Iterator[Any]:

@@ -6,12 +6,12 @@ import platform
 import signal
 import struct
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from ftlog_repro.engine.sandbox import linux, seccomp
-from ftlog_repro.engine.sandbox.plan import Plan
+from ftlog_repro.engine.sandbox.plan import Link, Plan
 from ftlog_repro.engine.sandbox.tracing import paths, signals, sockets
 from ftlog_repro.engine.sandbox.tracing.calls import LAYOUTS, Call
 from ftlog_repro.engine.sandbox.tracing.copies import Copies, Zone
@@ -23,11 +23,16 @@ _OPTIONS = 0x1 | 0x2 | 0x4 | 0x8 | 0x10 | 0x80 | 0x100000
 _FILTERED, _STOPPED, _CALL_ENDED, _THREADS_TOO = 7, 128, signal.SIGTRAP | 0x80, 0x40000000
 
 
-def enter(plan: Plan, zones: Mapping[Path, Zone]) -> None:
-    """Returns in a new process, which is traced with all that it starts. This one stays behind as the tracer."""
+def enter(plan: Plan, zones: Mapping[Path, Zone], links: Sequence[Link], is_alone: bool = False) -> None:
+    """Returns in a new process, which is traced with all that it starts. This one stays behind as the tracer.
+
+    It `is_alone` where nothing else keeps the real files read-only.
+    """
     if platform.machine() not in LAYOUTS:
         raise OSError(f"ftlog cannot trace a job on {platform.machine()}")
-    copies = Copies(plan.mirror, {**zones, plan.scratch: Zone.OWN, plan.temporary: Zone.OWN})
+    copies = Copies(plan.mirror, {**zones, plan.scratch: Zone.OWN, plan.temporary: Zone.OWN}, is_alone)
+    for link in links:
+        copies.link(link.path, link.target)
     is_seized, seized = os.pipe()
     if not (child := os.fork()):
         os.close(seized)
@@ -38,7 +43,7 @@ def enter(plan: Plan, zones: Mapping[Path, Zone]) -> None:
     linux.call("ptrace", _SEIZE, child, 0, _OPTIONS)
     os.write(seized, b"!")
     try:
-        _Tracer(child, copies, plan.temporary).follow()
+        _Tracer(child, copies, plan.for_sockets).follow()
     except Exception:
         traceback.print_exc()
     os._exit(0)
@@ -49,15 +54,16 @@ class _Tracer:
         self._starter, self._copies, self._links = starter, copies, links
         self._names = {linux.number_of(name): name for name in TRACED}
         self._changed: dict[int, Call] = {}
+        self._stops_twice: bool | None = None
 
     def follow(self) -> None:
-        while True:
-            pid, status = os.waitpid(-1, _THREADS_TOO)
-            if os.WIFSTOPPED(status):
-                with suppress(ProcessLookupError):  # it was killed meanwhile
-                    self._resume(pid, os.WSTOPSIG(status), event=status >> 16)
-            elif pid == self._starter:
-                return
+        """Until the last process has ended."""
+        with suppress(ChildProcessError):
+            while True:
+                pid, status = os.waitpid(-1, _THREADS_TOO)
+                if os.WIFSTOPPED(status):
+                    with suppress(ProcessLookupError):  # it was killed meanwhile
+                        self._resume(pid, os.WSTOPSIG(status), event=status >> 16)
 
     def _resume(self, pid: int, number: int, event: int) -> None:
         request, changed = _CONTINUE, self._changed.pop(pid, None)
@@ -65,14 +71,23 @@ class _Tracer:
             call = Call(pid)
             if (result := self._decide(call)) is not None:
                 call.skip(result)
-            if call.is_changed:
+            elif call.is_changed:
                 request, self._changed[pid] = _UNTIL_CALL_ENDS, call
+        elif number == _CALL_ENDED and changed and self._only_begins(changed):
+            request, self._changed[pid] = _UNTIL_CALL_ENDS, changed
         elif number == _CALL_ENDED and changed:
             self._copies.forget_folders()
             changed.restore()
         elif event == _STOPPED and number != signal.SIGTRAP:
             request = _LISTEN  # it stays stopped until a SIGCONT
         linux.call("ptrace", request, pid, 0, 0 if event or number == _CALL_ENDED else number)
+
+    def _only_begins(self, call: Call) -> bool:
+        """gVisor, like Linux before 4.8, stops at a call's beginning again after the filter has. The first call shows it."""
+        if self._stops_twice is None:
+            self._stops_twice = call.is_at_its_beginning()
+        is_first, call.has_begun = not call.has_begun, True
+        return self._stops_twice and is_first
 
     def _decide(self, call: Call) -> int | None:
         name = self._names[call.number]
