@@ -19,6 +19,7 @@ from ftlog_probe.shrink.losses import few_tokens
 
 adapter = Adapter("trl", oldest="0.8", newest="1.21")
 _CHUNKED, _CHUNKED_SINCE = "trl.kernels.chunked_logprob", "1.16"
+_TILE_ROWS = 4096
 switched_off |= dict.fromkeys(("use_liger_loss", "use_liger"), ("liger", "Liger kernels"))
 switched_off["use_vllm"] = ("engine", "generation by vLLM")
 for _name in ("use_transformers_paged", "use_transformers_continuous_batching"):
@@ -76,9 +77,29 @@ def _work_in_place(module: Any) -> None:
 
 @adapter.patch("trl.trainer.utils", PRETEND, since="1.15", before=_CHUNKED_SINCE)
 def _do_without_triton(module: Any) -> None:
-    def apply(hidden: Any, weight: Any, bias: Any, targets: Any, *_: Any) -> Any:
+    torch = module.torch
+
+    class Tiled(torch.autograd.Function):  # type: ignore[misc, name-defined]
+        """Allocates as its kernels do: one tile of logits, and both gradients in float32."""
+
+        @staticmethod
+        def forward(context: Any, hidden: Any, weight: Any, width: int) -> Any:
+            context.save_for_backward(hidden, weight)
+            dtype = torch.get_autocast_dtype("cuda") if torch.is_autocast_enabled("cuda") else hidden.dtype
+            context.tile = partial(torch.empty, min(len(hidden), _TILE_ROWS), width, dtype=dtype, device="meta")
+            context.tile()
+            return hidden.new_empty(len(hidden), dtype=torch.float32)
+
+        @staticmethod
+        def backward(context: Any, _: Any) -> Any:
+            due = [*zip(context.saved_tensors, context.needs_input_grad, strict=False)]
+            *sums, _ = *(torch.empty_like(each, dtype=torch.float32) if is_due else None for each, is_due in due), context.tile()
+            return *(total.to(each.dtype) if is_due else None for total, (each, is_due) in zip(sums, due, strict=True)), None
+
+    def apply(hidden: Any, weight: Any, bias: Any, targets: Any, temperature: float, width: int, *_: Any) -> Any:
         if hidden.is_meta:
-            journal.give_up("The fused loss of trl 1.15 is not modelled, and that of 1.16 is.")
+            scores = Tiled.apply(hidden, weight, width)
+            return scores, *[scores.detach()] * 3, scores > 0
         logits = module.F.linear(hidden.to(weight.dtype), weight, bias).float()
         losses = module.F.cross_entropy(logits, targets, reduction="none")
         return -losses, *[losses.detach()] * 3, logits.argmax(-1) == targets

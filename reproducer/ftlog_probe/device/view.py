@@ -12,6 +12,9 @@ _FRAMEWORKS = (
     *("llamafactory", "axolotl", "alignment", "open_r1", "litgpt", "torchtune", "swift", "xtuner", "autotrain"),
     *("trl.scripts", "trl.cli", "torch.distributed.run"),
 )
+# These have no path for a CPU that says anything about the job. An adapter replaces their kernels.
+_GPU_ONLY = ("unsloth", "unsloth_zoo")
+gpu_folders: list[str] = []  # where they write code of their own
 Viewer = Literal["job", "torch", "library"]
 _viewers: dict[str, Viewer] = {}
 # Packages that were told of no GPU, and that no adapter puts right. They may leave on the host what they would move.
@@ -20,6 +23,8 @@ misled = {"bitsandbytes", "deepspeed"}
 
 def viewer(frame: FrameType) -> Viewer:
     path = frame.f_code.co_filename
+    if path not in _viewers and path[0] != "<" and (package_of(frame) in _GPU_ONLY or path.startswith((*gpu_folders,))):
+        _viewers[path] = "job"
     if path not in _viewers:
         module = getattr(frame.f_globals.get("__spec__"), "name", "")
         is_job = (
@@ -59,7 +64,10 @@ def show(module: Any, values: dict[str, Any]) -> None:
             note_misled(caller)
             return vars(self)[name]
 
-        return property(get, lambda self, value: vars(self).update({name: value}))
+        def put(self: Any, value: Any) -> None:
+            (values if sees_gpu(sys._getframe(1)) else vars(self))[name] = value
+
+        return property(get, put)
 
     attributes = {name: attribute(name) for name in values if name in vars(module)}
     module.__class__ = type("module", (type(module),), attributes)

@@ -80,6 +80,11 @@ def _miniature(model_class: Any, config: Any) -> Any:
         _give_up(model_class, error)
 
 
+def trust_the_miniatures() -> None:
+    """For a library that changes the models' classes, so that they run only as it has loaded them."""
+    _untried.clear()
+
+
 def try_the_miniatures() -> None:
     """For a forward pass that has failed. An architecture can tie its sizes in ways unknown here, which is no fault of
     the job's. Nothing is tried sooner, since a job may complete its model after loading it.

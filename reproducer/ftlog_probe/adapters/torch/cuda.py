@@ -13,6 +13,7 @@ from ftlog_probe.core.calls import answer, replace
 from ftlog_probe.core.config import PRETEND
 from ftlog_probe.device import gpus
 from ftlog_probe.device.gpus import Current, gpu_count
+from ftlog_probe.device.meta import measurement
 from ftlog_probe.device.view import show
 
 _IN_USE = 1 << 20  # not 0, since scripts divide by it
@@ -79,7 +80,9 @@ def _enter_device(context: Any) -> None:
 
 def _memory() -> dict[str, Any]:
     def free_and_total(device: Any = None) -> tuple[int, int]:
-        return config.get().gpu_memory - _IN_USE, config.get().gpu_memory
+        """At full size it is the simulator's count, since unsloth sizes its chunks by it."""
+        in_use = measurement.simulator().ledger.live if measurement.is_counting() else 0
+        return max(config.get().gpu_memory - in_use, 2 * _IN_USE) - _IN_USE, config.get().gpu_memory
 
     return {
         **dict.fromkeys(_FIGURES, answer(_IN_USE)),
