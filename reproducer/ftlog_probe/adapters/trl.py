@@ -92,9 +92,10 @@ def _do_without_triton(module: Any) -> None:
 
         @staticmethod
         def backward(context: Any, _: Any) -> Any:
-            due = [*zip(context.saved_tensors, context.needs_input_grad, strict=False)]
-            *sums, _ = *(torch.empty_like(each, dtype=torch.float32) if is_due else None for each, is_due in due), context.tile()
-            return *(total.to(each.dtype) if is_due else None for total, (each, is_due) in zip(sums, due, strict=True)), None
+            due = {index: each for index, each in enumerate(context.saved_tensors) if context.needs_input_grad[index]}
+            sums = {index: torch.empty_like(each, dtype=torch.float32) for index, each in due.items()}
+            _ = context.tile()
+            return tuple(sums[index].to(due[index].dtype) if index in due else None for index in range(3))
 
     def apply(hidden: Any, weight: Any, bias: Any, targets: Any, temperature: float, width: int, *_: Any) -> Any:
         if hidden.is_meta:

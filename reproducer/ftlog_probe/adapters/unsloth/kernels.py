@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from ftlog_probe.core.calls import answer, pass_on
+from ftlog_probe.core.calls import pass_on
 from ftlog_probe.shrink.losses import few_tokens
 
 _IGNORED = -100
 
 
-def _rms_norm(layernorm: Any, X: Any, gemma: bool = False, *_: Any, **__: Any) -> Any:  # noqa: N803
+def _rms_norm(layernorm: Any, X: Any, gemma: bool = False, *_: Any, **__: Any) -> Any:
     epsilon = layernorm.variance_epsilon if hasattr(layernorm, "variance_epsilon") else layernorm.eps
     rows = X.float()
     rows = rows * torch.rsqrt(rows.square().mean(-1, keepdim=True) + epsilon)
@@ -29,7 +29,9 @@ def _rotate(query: Any, key: Any, cos: Any, sin: Any, rope_embedding_indices: An
     (length, width), positions = query.shape[2:], rope_embedding_indices
     # Copies, since generation may have made the tables in inference mode, and autograd would keep them.
     tables = [each.reshape(-1, each.shape[-1])[:, : width // 2] for each in (cos, sin)]
-    cos, sin = (each[:length].clone() if positions is None else each[positions.reshape(-1, 1, length).long()] for each in tables)
+    cos, sin = (
+        each[:length].clone() if positions is None else each[positions.reshape(-1, 1, length).long()] for each in tables
+    )
 
     def turned(heads: Any) -> Any:
         first, second = heads.chunk(2, -1)

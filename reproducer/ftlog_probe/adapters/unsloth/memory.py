@@ -10,7 +10,7 @@ from torch.utils.checkpoint import CheckpointFunction
 
 from ftlog_probe.adapters.unsloth import put_in_place
 from ftlog_probe.adapters.unsloth.kernels import multiply
-from ftlog_probe.core.calls import answer, pass_on, replace, wrap
+from ftlog_probe.core.calls import pass_on, replace
 from ftlog_probe.device.view import sees_gpu
 
 _SMALLEST_OFFLOADED = 2 << 20
@@ -27,7 +27,9 @@ def _buffer(name: str, count: int, dtype: Any) -> Any:
     return _buffers[name][:count]
 
 
-def _dequantize(weight: Any, quant_state: Any = None, out: Any = None, use_global_buffer: bool = False, **_: Any) -> Any:
+def _dequantize(
+    weight: Any, quant_state: Any = None, out: Any = None, use_global_buffer: bool = False, **_: Any
+) -> Any:
     if quant_state is None:
         return weight
     shape, dtype = quant_state.shape, quant_state.dtype
@@ -110,6 +112,16 @@ def install() -> None:
     put_in_place({"scaled_dot_product_attention": _attend_as_xformers}, ("unsloth",))
     checkpointing = sys.modules["unsloth_zoo.gradient_checkpointing"]
     replace(checkpointing.UnslothCheckpointFunction, apply=staticmethod(_checkpoint))
-    is_meta = torch.Tensor.is_meta.__get__
-    # It takes a weight on the meta device for one that failed to load.
+    _hide_the_meta_device()
+
+
+def _hide_the_meta_device() -> None:
+    """It takes a weight there for one that failed to load, and two at the address 0 for tied ones."""
+    is_meta, address = torch.Tensor.is_meta.__get__, torch.Tensor.data_ptr
+
+    def data_ptr(self: Any) -> Any:
+        is_hidden = is_meta(self) and sees_gpu(sys._getframe(1))
+        return self.untyped_storage()._cdata + self.storage_offset() * self.itemsize if is_hidden else address(self)
+
+    replace(torch.Tensor, data_ptr=data_ptr)
     replace(torch.Tensor, is_meta=property(lambda self: is_meta(self) and not sees_gpu(sys._getframe(1))))

@@ -95,9 +95,10 @@ def _refuse(name: str) -> None:
 
 
 def _on_launch(action: Any) -> None:
-    from triton.runtime.jit import KernelInterface
+    if "triton.runtime.jit" not in sys.modules:
+        journal.give_up("unsloth needs triton, which is not installed here. Install it (no GPU is needed).")
 
-    @wrap(KernelInterface, "__getitem__")
+    @wrap(sys.modules["triton.runtime.jit"].KernelInterface, "__getitem__")
     def _(original: Any, kernel: Any, grid: Any) -> Any:
         function = kernel
         while hasattr(function, "fn"):  # autotuning and heuristics wrap it
