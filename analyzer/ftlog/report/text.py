@@ -107,6 +107,7 @@ def _brief(page: Page, finding: Finding, label: str) -> None:
 
 def _place(item: Evidence) -> str:
     name = item.source if len(item.source) <= _LONGEST_SOURCE else item.source.replace("\\", "/").rpartition("/")[2]
+    name = name if len(name) <= _LONGEST_SOURCE else name.rpartition(".ipynb, ")[2]  # the cell says more
     return f"{name if len(name) <= _LONGEST_SOURCE else f'{name[:8]}..{name[-8:]}'}:{item.line}"
 
 

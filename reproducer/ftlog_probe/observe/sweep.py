@@ -133,7 +133,7 @@ class Sweep:
         if self.is_ordinary and (not self.count or elements < self._least):
             self.smallest, self._least = copy_of(batch), elements
         self.count += 1
-        self._rows += size
+        self._rows += sum(map(len, indices)) if indices and isinstance(indices[0], list) else size  # packed rows
         self.indices.update(int(each) for each in indices if hasattr(each, "__index__"))
         self._spread.add(elements + characters(batch), indices)
         if self.tally:

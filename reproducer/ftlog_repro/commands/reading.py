@@ -49,7 +49,7 @@ def _described(form: str, settings: Settings, key: str) -> str:
 
 
 def _place(origin: Origin) -> str:
-    place = Path(origin.source).name + (f":{origin.line}" if origin.line else "")
+    place = Path(origin.source).name.rpartition(".ipynb, ")[2] + (f":{origin.line}" if origin.line else "")
     if origin.kind == "default":
         return "the library's default" if origin.line else f"{origin.source}'s default"
     if origin.is_assumption:
