@@ -150,6 +150,11 @@ def _layout(kind: str, options: Any) -> Any:
     return getattr(layout, kind)(**options)
 
 
+def goes_on_after(error: BaseException) -> bool:
+    """For a notebook, whose errors reach no hook. It runs the rest of the cell."""
+    return is_counting() and resuming.after(error, _passes_over)
+
+
 def _passes_over(place: str) -> bool:
     """Whether the script goes on after a statement that failed. Within a training, the figure would then lack a part."""
     is_between = result.is_trained or not progress.has_trained_model

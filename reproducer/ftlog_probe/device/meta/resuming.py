@@ -34,11 +34,18 @@ def install(passes_over: Callable[[str], bool]) -> None:
 
     def hook(kind: Any, error: BaseException, trace: Any) -> None:
         earlier(kind, error, trace)
-        if isinstance(error, Exception):
-            with suppress(SystemExit):
-                _resume(_frames_of(error), passes_over)
+        with suppress(SystemExit):
+            after(error, passes_over)
 
     sys.excepthook = hook
+
+
+def after(error: BaseException, passes_over: Callable[[str], bool]) -> bool:
+    """Runs the rest of the script or cell. False if it was not to go on."""
+    try:
+        return isinstance(error, Exception) and _resume(_frames_of(error), passes_over)
+    finally:
+        sites.Calls.outer_lines = ""
 
 
 def _resume(frames: list[_Frame], passes_over: Callable[[str], bool], within: Any = None) -> bool:
