@@ -33,6 +33,7 @@ _ALWAYS = {
     r"\nassert .*is_(flash_attn|liger|vllm|xformers)\w*available": "The job insists on a package that needs a GPU.",
 }
 _OF_THE_DEFAULT_ATTENTION = re.compile(r"sdpa_attention|mask(?:ing)?_utils|scaled_dot_product|causal_mask")
+_OF_DTYPES = re.compile(r"dtype|scalar type|\b(?:Half|BFloat16|Float)")
 _MODELLING = re.compile(r"forward|backward|generate|compute_loss")
 _UNSLOTH_AS_IT_IS = re.compile(
     r": raise (?:TypeError|ValueError)\b|Trainer\.py in __init__|\b(?:trainer|chat_templates|dataset_utils)\.py in "
@@ -94,7 +95,7 @@ def _of_unsloth(finding: Finding, chain: Sequence[Traceback]) -> str:
     """Its models run on stand-ins, which may be to blame for a wrong dtype or for what no rule knows."""
     frames = [frame for link in chain[-1:] for frame in link.frames]
     inside = [each for each in frames if "unsloth" in each.owner and _MODELLING.search(each.function)]
-    is_doubtful = finding.class_id in (UNKNOWN_CLASS, "precision.dtype-mismatch")
+    is_doubtful = finding.class_id == UNKNOWN_CLASS or _OF_DTYPES.search(message_of(finding, chain))
     if inside and is_doubtful and not frames[-1].is_users and not _is_meant(frames[-1]):
         return "The crash came from within unsloth's model, whose kernels are stand-ins here."
     return ""
