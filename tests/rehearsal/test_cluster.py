@@ -80,7 +80,9 @@ def test_a_batch_script_sees_its_allocation(project, starter):
 set -euo pipefail
 source ~/no-conda/etc/profile.d/conda.sh
 eval "$(conda shell.bash hook)"
+PATH=/usr/bin:/bin
 conda activate tuning
+python -c 'import ftlog_probe, torchgen'
 source activate tuning || exit 9
 . "$PWD/.venv/bin/activate"
 module purge; module load cuda/12.4; ml gcc
@@ -113,12 +115,15 @@ no-such-program || source missing.sh || srun sh -c 'exit 7'""",
 
 def test_an_environment_that_is_here_is_really_activated(project):
     Path("conda.sh").write_text('conda() { [ "$2" = here ] && ACTIVE=$2; }\nmodule() { [ $2 = gcc ] && LOADED=$2; }')
+    Path("bin/activate").write_text('conda activate "${@:-here}"')
     write(
-        "job", "set -e; . ./conda.sh; conda activate here; conda activate gone; module load gcc; echo $ACTIVE $LOADED"
+        "job",
+        """set -e; . ./conda.sh; source bin/activate; echo $ACTIVE; ACTIVE=; source bin/activate other
+conda activate here; conda activate gone; module load gcc; echo $ACTIVE $LOADED""",
     )
     status, output, skipped, _ = run("./job")
-    assert (status, output) == (0, "here gcc\n")
-    assert [each.split("`")[1] for each in skipped] == ["conda activate gone"]
+    assert (status, output) == (0, "here\nhere gcc\n")
+    assert [each.split("`")[1] for each in skipped] == ["source bin/activate other", "conda activate gone"]
 
 
 @pytest.mark.parametrize("unprotected", [False, True])

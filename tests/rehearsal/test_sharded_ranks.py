@@ -91,3 +91,17 @@ def test_deepspeed_runs_under_a_trainer_and_by_hand(probed, deepspeed):
         initialized(fp16={"enabled": True}, bf16={"enabled": True})
     """
     assert found(probed(START + script, TORCHRUN)) == ["distributed.deepspeed-config"]
+
+
+def test_the_deepspeed_launcher_starts_two_ranks_for_several_machines(probed, deepspeed, tmp_path):
+    run = probed("""
+        import pathlib, socket
+        from deepspeed.launcher.runner import main
+
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        pathlib.Path("hosts").write_text("first slots=4\\nsecond slots=4\\n")
+        rank = ["sh", "-c", "echo $RANK $WORLD_SIZE $FTLOG_RANKS_ASKED >> ranks"]
+        main(["--hostfile=hosts", "--num_gpus=3", f"--master_port={port}", "--no_python", "--no_local_rank", *rank])
+    """)
+    assert sorted((tmp_path / "ranks").read_text().splitlines()) == ["0 2 6", "1 2 6"], run.errors

@@ -34,30 +34,27 @@ def _answer_for_the_gpu(module: Any) -> None:
 
 @adapter.patch("deepspeed.launcher.runner", PRETEND)
 def _launch_here(module: Any) -> None:
-    machines = 1
+    options: Any = None
 
     @wrap(module, "parse_args")
     def _(original: Any, *args: Any, **kwargs: Any) -> Any:
-        nonlocal machines
+        nonlocal options
         ranks.leave_to_the_first_task()
         options = original(*args, **kwargs)
         vars(options).update(no_ssh_check=True, no_ssh=False, force_multi=False, master_addr="127.0.0.1")
-        machines = max(options.num_nodes, 1)
-        if options.hostfile != module.DLTS_HOSTFILE and is_elsewhere(options.hostfile):
-            journal.skipped("service", f"the machines of {options.hostfile}")
-            options.num_nodes = min(options.num_nodes, 1)
+        if options.num_nodes > 1 and options.hostfile != module.DLTS_HOSTFILE and is_elsewhere(options.hostfile):
+            os.environ[ranks.MACHINES], options.num_nodes = str(options.num_nodes), 1
         return options
 
-    @wrap(module, "encode_world_info")
-    def _(original: Any, world: dict[str, list[int]]) -> Any:
-        """It is changed in place, since the caller goes on to count its machines."""
-        slots = next(iter(world.values()))
+    @wrap(module, "parse_inclusion_exclusion")
+    def _(original: Any, *args: Any, **kwargs: Any) -> dict[str, list[int]]:
+        """Here, since the launcher next copies the environment, which is to tell the ranks of their real number."""
+        world = original(*args, **kwargs)
+        slots = list(range(options.num_gpus)) or next(iter(world.values()), [])
         gpus.note_launch(len(slots))
-        count = ranks.capped(len(slots), max(machines, len(world)))
-        os.environ["LOCAL_WORLD_SIZE"] = str(count)
-        world.clear()
-        world["localhost"] = slots[:count] if len(slots) >= count else list(range(count))
-        return original(world)
+        count = ranks.capped(len(slots), options.num_nodes if options.num_nodes > 0 else len(world))
+        os.environ["LOCAL_WORLD_SIZE"], options.num_gpus = str(count), -1
+        return {"localhost": slots[:count] if len(slots) >= count else list(range(count))}
 
 
 @adapter.patch("deepspeed", Mode.MINIATURE, since=DEEPSPEED_SINCE)

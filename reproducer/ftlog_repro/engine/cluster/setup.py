@@ -27,14 +27,26 @@ __ftlog_once() {{
     __ftlog_before=$(declare -f "$1" || :)
     eval "function $1 {{ unset -f $1; eval \"\$__ftlog_before\"; $2 $1 \"\$@\"; }}"
 }}
-__ftlog_try() {{ "$@" || {run} not-here "$@"; }}
+# In place of the job's environment comes ftlog's, which a .bashrc may have put behind another.
+__ftlog_pass_over() {{
+    case "$1 $2" in *activate) PATH={path}:$PATH ;; esac
+    {run} not-here "$@"
+}}
+__ftlog_try() {{ type "$1" > /dev/null 2>&1 && "$@" || __ftlog_pass_over "$@"; }}
+__ftlog_source() {{
+    local __ftlog_file=$2
+    shift 2  # a file that is given no arguments sees those of this function
+    source "$__ftlog_file" "$@"
+}}
 __ftlog_read() {{
-    case $2 in
-        activate) if type -P conda > /dev/null; then __ftlog_try "$@"; return; fi ;;
-        */activate | */conda.sh | */mamba.sh | *bashrc | *profile | /etc/profile.d/* | */init/*sh) ;;
-        *) "$@"; return ;;
+    case ${{2-}} in
+        activate | */activate)
+            if [ -e "$2" ] || type -P conda > /dev/null && __ftlog_source "$@"; then return; fi ;;
+        */conda.sh | */mamba.sh | *bashrc | *profile | /etc/profile.d/* | */init/*sh)
+            if [ -e "$2" ]; then __ftlog_source "$@"; return; fi ;;
+        *) __ftlog_source "$@"; return ;;
     esac
-    if [ -e "$2" ]; then "$@"; else {run} not-here "$@"; fi
+    __ftlog_pass_over "$@"
 }}
 # No lasting function can stand in: conda and Lmod define their own, and a file that is read in one has other arguments.
 trap '{{ case $BASH_COMMAND in
