@@ -6,11 +6,11 @@ import traceback
 from importlib.util import find_spec
 from typing import NoReturn
 
-from ftlog_probe.core import config, events, journal
+from ftlog_probe.core import events, journal
 from ftlog_probe.core.frames import is_users
+from ftlog_probe.device.meta import measurement
 from ftlog_probe.notebook import cells
 from ftlog_probe.observe import endings
-from ftlog_probe.observe.state import run
 
 
 def main(path: str) -> None:
@@ -35,14 +35,8 @@ def main(path: str) -> None:
             left = f"Cell {cell.number} {error}, which a rehearsal cannot do, and a later cell needs what it leaves."
         elif isinstance(error, NameError) and left:
             journal.give_up(left)
-        elif error and not _goes_on(cell, error):
+        elif error and not ("raises-exception" in cell.tags or measurement.goes_on_after(error)):
             _end_with(error)
-
-
-def _goes_on(cell: cells.Cell, error: BaseException) -> bool:
-    """At full size a report on predictions fails, since they have no values. A later cell may still call the model."""
-    has_trained = config.get().size == "full" and (run.steps or run.backwards)
-    return bool("raises-exception" in cell.tags or (has_trained and isinstance(error, Exception)))
 
 
 def _end_with(error: BaseException) -> NoReturn:
