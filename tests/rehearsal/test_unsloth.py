@@ -46,6 +46,8 @@ grpo = trl.GRPOTrainer(**shared, train_dataset=rows(prompt="a"), args=arguments,
 grpo.train()
 print("GRPO learns:", 0 < grpo.state.log_history[0]["grad_norm"] < 1e3)
 model.save_lora("lora")
+from unsloth.models.loader_utils import get_model_name
+print("Names kept:", all(get_model_name(name, True) == name for name in ("someone/model", {NAME!r})))
 print("Generated:", bool(model.fast_generate(["a"], lora_request=model.load_lora("lora"))[0].outputs[0].token_ids))
 trl.SFTTrainer(**shared, train_dataset=rows(text="ab"), args=trl.SFTConfig(**options | dict(fp16=False, bf16=True)))
 """
@@ -81,7 +83,9 @@ def test_a_typical_notebook_passes_with_its_settings_and_a_figure(tmp_path):
 
 def test_dpo_and_grpo_learn_and_bf16_is_refused_on_a_t4(probed):
     done = probed(OTHER_TRAINERS, gpu_name="Tesla T4", gpu_capability=7.5)
-    assert all(f"{words}: True" in done.out for words in ("DPO learns", "GRPO learns", "Generated")), done.errors
+    assert all(f"{words}: True" in done.out for words in ("DPO learns", "GRPO learns", "Generated", "Names kept")), (
+        done.errors
+    )
     assert [finding.class_id for finding in done.result.findings][:1] == ["precision.dtype-mismatch"]
 
 

@@ -56,6 +56,17 @@ def _mark_the_stage(module: Any) -> None:
     as_stage(module.BaseTuner, "inject_adapter", "load")
 
 
+@adapter.patch("peft.tuners.tuners_utils", Mode.FULL_SIZE, optional="the memory of a second adapter", since="0.12")
+def _move_further_adapters(module: Any) -> None:
+    @wrap(module.BaseTunerLayer, "_move_adapter_to_device_of_base_layer")
+    def _(original: Any, layer: Any, adapter_name: str, *args: Any, **kwargs: Any) -> None:
+        """peft moves none where one is on the meta device already, as when DPO adds its reference."""
+        original(layer, adapter_name, *args, **kwargs)
+        for held in (getattr(layer, name, None) for name in layer.adapter_layer_names):
+            if held is not None and adapter_name in held and any(each.is_meta for each in held.parameters()):
+                held[adapter_name] = held[adapter_name].to("meta")
+
+
 @adapter.patch("peft", OBSERVE)
 def _observe(module: Any) -> None:
     feeding.model_classes.append(module.PeftModel)

@@ -3,6 +3,7 @@
 import os
 from types import SimpleNamespace
 from typing import Any
+from unittest import mock
 
 from ftlog_probe.adapters.unsloth import adapter, generation, put_in_place
 from ftlog_probe.core import config, journal
@@ -32,13 +33,11 @@ def _seek_no_untrained_tokens(_: Any) -> None:
 
 @adapter.patch("unsloth.models.loader_utils", PRETEND)
 def _take_the_name_that_is_here(module: Any) -> None:
-    if hasattr(module, "_get_new_mapper"):  # which asks GitHub for newer names
-        wrap(module, "_get_new_mapper")(lambda _: ({}, {}, {}))
-
     @wrap(module, "get_model_name")
     def _(original: Any, model_name: Any, *args: Any, **kwargs: Any) -> Any:
         """It turns a name into that of its own copy, which has the same architecture."""
-        own = original(model_name, *args, **kwargs)
+        with mock.patch("requests.get", side_effect=OSError):  # or it would fetch a newer list of names, and run that
+            own = original(model_name, *args, **kwargs)
         if config.get().download or own is None or _is_here(own) or not _is_here(model_name):
             return own
         journal.skipped("weights", f"unsloth's own copy {own}, which is not in the model cache")

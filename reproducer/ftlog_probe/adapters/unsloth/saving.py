@@ -55,5 +55,6 @@ def _describe(config: Any, folder: str) -> None:
     config = copy.deepcopy(config)
     for part in configs.parts(config):
         vars(part).update(vars(part).pop(configs.REAL, {}))
-        vars(part).pop("quantization_config", None)
+        for name in ("quantization_config", "_pre_quantization_dtype"):
+            vars(part).pop(name, None)
     config.save_pretrained(folder)

@@ -20,7 +20,7 @@ _OFF = (
     *("BNB_4BIT_DIRECT", "FUSED_ADD_RMSNORM"),
     *("DECODE_CUDA_GRAPHS", "DECODE_FUSED_ROPE", "FUSED_QKNORM_ROPE", "GRPO_PREFIX_GROUPER", "GRPO_SEQ_PACKING"),
 )
-_ON = ("COMPILE_DISABLE", "DISABLE_STATISTICS", "DISABLE_AUTO_UPDATES", "DISABLE_STATIC_GENERATION")
+_ON = ("DISABLE_STATISTICS", "DISABLE_AUTO_UPDATES", "DISABLE_STATIC_GENERATION")
 _HIDDEN = ("xformers", "flash_attn", "vllm")  # it then takes torch's attention and its own generation
 _GPU_SYMBOLS = (
     *(f"cdequantize_blockwise_{kind}" for kind in ("fp32", "fp16_nf4", "bf16_nf4", "fp32_nf4")),
@@ -38,11 +38,13 @@ def _prepare() -> None:
     written = journal.path_of(os.path.join(f"unsloth-{os.getpid()}", "site-packages", "unsloth_compiled_cache"))
     os.makedirs(written, exist_ok=True)
     options = dict.fromkeys(_OFF, "0") | dict.fromkeys(_ON, "1") | {"COMPILE_LOCATION": written}
+    options["COMPILE_DISABLE"] = "partial"  # it still rewrites the models, which fuses their loss and casts for float16
     os.environ.update({f"UNSLOTH_{name}": value for name, value in options.items()})
     view.gpu_folders.append(written)
     frames.libraries.add("unsloth_zoo")
     _hidden.update({name: sys.modules.get(name) for name in _HIDDEN})
     sys.modules.update(dict.fromkeys(_HIDDEN))  # type: ignore[arg-type]
+    imports.after("unsloth_zoo.compiler", lambda older: vars(older).update(UNSLOTH_COMPILE_LOCATION=written))
     imports.after("torch", _complete_torch)
     imports.after("bitsandbytes.functional", _complete_bitsandbytes)
     imports.after("triton.backends.nvidia.driver", lambda driver: replace(driver, libcuda_dirs=answer([])))
