@@ -215,7 +215,8 @@ def copy_of(batch: Any) -> Any:
 def _text_of(batch: Any, place: int) -> str:
     with suppress(Exception):  # the text only helps to recognise the row
         ids = (batch["input_ids"] if isinstance(batch, Mapping) else batch[0])[place].tolist()
-        known = [token for token in ids[:200] if 0 <= token < len(run.tokenizer)]
+        size = len(run.tokenizer)  # in older tokenizers, each call copies the vocabulary
+        known = [token for token in ids[:200] if 0 <= token < size]
         return str(run.tokenizer.decode(known, skip_special_tokens=True))[:_PREVIEW]
     return ""
 
