@@ -371,3 +371,11 @@ def _leave_results(trainer: Any) -> None:
 def _load_no_adapter_values(module: Any) -> None:
     loaded = module.torch.nn.modules.module._IncompatibleKeys
     replace(module, load_peft_weights=answer({}), set_peft_model_state_dict=lambda *_, **__: loaded([], []))
+
+
+@adapter.patch("bitsandbytes.nn.modules", Mode.FULL_SIZE, optional="the memory of DoRA on 4-bit weights")
+def _copy_packed_weights(module: Any) -> None:
+    @wrap(module.Params4bit, "__deepcopy__")
+    def _(original: Any, weight: Any, memo: Any) -> Any:
+        with module.torch.device(weight.device):  # it fills an empty one, which must be on the same device
+            return original(weight, memo)
