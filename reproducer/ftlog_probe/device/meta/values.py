@@ -59,6 +59,7 @@ def keep_literal_values() -> None:
         return original(data, *args, device=device, **kwargs)
 
     torch.tensor = tensor
+    torch.jit._builtins._register_builtin(tensor, "aten::tensor")  # or TorchScript would try to compile it
 
 
 def _as_numbers(data: Any) -> Any:
