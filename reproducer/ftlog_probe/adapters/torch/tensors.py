@@ -77,6 +77,11 @@ def _factory(original: Any, follows_input: bool, follows_default: bool) -> Any:
             from ftlog_probe.device.refusals import check_generator
 
             check_generator(_generators[id(kwargs["generator"])][1], place)
+        is_literal = original.__name__ == "tensor" and source is None and not kwargs.get("requires_grad")
+        if (
+            is_literal and str(kwargs.get("device")) == "meta"
+        ):  # by way of the host, so that the simulator sees its values
+            return pass_on(original, *args, **kwargs | {"device": "cpu"}).to("meta")
         made = pass_on(original, *args, **kwargs)
         if not Tracking.mode or "out" in kwargs:
             return made

@@ -107,7 +107,8 @@ def _generate_to_the_limit(module: Any) -> None:
         ledger.crest = max(ledger.crest, state.crest)
         ids = outputs if module.torch.is_tensor(outputs) else outputs.sequences
         rows = len(ids) // beams * wanted if beams > 1 else len(ids)
-        ids = module.torch.full((rows, ids.shape[1] + state.left), _ORDINARY.start).to(ids.device)
+        with module.torch.inference_mode(False):  # in which a move would lose the values
+            ids = module.torch.full((rows, ids.shape[1] + state.left), _ORDINARY.start).to(ids.device)
         if module.torch.is_tensor(outputs):
             return ids
         outputs.sequences = ids

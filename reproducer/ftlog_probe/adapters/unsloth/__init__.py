@@ -6,7 +6,7 @@ from typing import Any
 from ftlog_probe.core.adapter import Adapter
 from ftlog_probe.core.calls import replace
 
-adapter = Adapter("unsloth", oldest="2025.3", newest="2026.10")
+adapter = Adapter("unsloth", oldest="2025.6", newest="2026.10")
 
 
 def put_in_place(stand_ins: dict[str, Any], packages: tuple[str, ...] = ("unsloth", "unsloth_zoo")) -> None:
