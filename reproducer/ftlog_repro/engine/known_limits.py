@@ -34,6 +34,7 @@ _ALWAYS = {
 }
 _OF_THE_DEFAULT_ATTENTION = re.compile(r"sdpa_attention|mask(?:ing)?_utils|scaled_dot_product|causal_mask")
 _OF_DTYPES = re.compile(r"dtype|scalar type|\b(?:Half|BFloat16|Float)")
+_OF_EXPORTS = re.compile(r"(?i)gguf|Modelfile|ollama|llama.cpp|safetensors")
 _MODELLING = re.compile(r"forward|backward|generate|compute_loss")
 _UNSLOTH_AS_IT_IS = re.compile(
     r": raise (?:TypeError|ValueError)\b|Trainer\.py in __init__|\b(?:trainer|chat_templates|dataset_utils)\.py in "
@@ -73,7 +74,7 @@ def known_limit(
         first
         or second
         or _of_sharding(finding, chain, journal)
-        or _of_unsloth(finding, chain)
+        or _of_unsloth(finding, chain, journal)
         or next(_of_the_pretence(message, chain, journal), "")
     )
 
@@ -91,8 +92,14 @@ def _of_sharding(finding: Finding, chain: Sequence[Traceback], journal: ProbeFol
     return f"The crash came from within {engine}, which runs otherwise on a GPU." if is_its_own else ""
 
 
-def _of_unsloth(finding: Finding, chain: Sequence[Traceback]) -> str:
+def _of_unsloth(finding: Finding, chain: Sequence[Traceback], journal: ProbeFolder) -> str:
     """Its models run on stand-ins, which may be to blame for a wrong dtype or for what no rule knows."""
+    unwritten = next(
+        (each.what for each in journal.of(events.Skipped) if re.search("GGUF|merging into", each.what)), ""
+    )
+    code = " ".join(frame.code.text for link in chain for frame in link.frames if frame.is_users and frame.code)
+    if unwritten and _OF_EXPORTS.search(f"{message_of(finding, chain)} {code}"):
+        return f"The job may depend on what a rehearsal leaves out: {unwritten}."
     frames = [frame for link in chain[-1:] for frame in link.frames]
     inside = [each for each in frames if "unsloth" in each.owner and _MODELLING.search(each.function)]
     is_doubtful = finding.class_id == UNKNOWN_CLASS or _OF_DTYPES.search(message_of(finding, chain))
