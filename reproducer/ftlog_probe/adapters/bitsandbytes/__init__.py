@@ -1,5 +1,7 @@
 """bitsandbytes. Its layers run on a CPU, and its optimizers do not."""
 
+import copy
+import math
 from typing import Any
 
 from ftlog_probe.core import journal
@@ -51,7 +53,23 @@ def _do_without_kernels(module: Any) -> None:
 @adapter.patch("bitsandbytes.functional", Mode.MINIATURE, since="0.46", before="0.47")
 def _pack_as_the_cpu_can(module: Any) -> None:
     only = {"quant_type": "nf4", "quant_storage": module.torch.uint8}
-    wrap(module, "quantize_4bit")(lambda original, weight, **options: original(weight, **options | only))
+
+    @wrap(module, "quantize_4bit")
+    def _(original: Any, weight: Any, **options: Any) -> Any:
+        """The CPU's kernels also take only whole blocks, which a narrow layer need not fill."""
+        lacking = -weight.numel() % (options.get("blocksize") or 64)
+        packed, state = original(module.torch.nn.functional.pad(weight.flatten(), (0, lacking)), **options | only)
+        state.shape = weight.shape
+        return packed, state
+
+    @wrap(module, "dequantize_4bit")
+    def _(original: Any, packed: Any, quant_state: Any = None, *args: Any, **options: Any) -> Any:
+        if quant_state is None or not (count := math.prod(quant_state.shape)) % quant_state.blocksize:
+            return original(packed, quant_state, *args, **options)
+        padded = copy.copy(quant_state)
+        padded.shape = (1, count + -count % quant_state.blocksize)
+        weight = original(packed.reshape(-1, 1), padded).flatten()[:count].view(quant_state.shape)
+        return weight.t() if len(packed) == 1 else weight
 
 
 @adapter.patch("bitsandbytes.optim.optimizer", Mode.MINIATURE)

@@ -240,7 +240,7 @@ def _take_any_backend(module: Any) -> None:
     replace(module, validate_bnb_backend_availability=answer(True))
 
 
-@adapter.patch("transformers.quantizers.auto", Mode.MINIATURE, before="5.0")
+@adapter.patch("transformers.quantizers.auto", Mode.MINIATURE, since="4.38", before="5.0")
 def _quantize_on_cpu(module: Any) -> None:
     def validate(original: Any, quantizer: Any, *args: Any, device_map: Any = None, **kwargs: Any) -> Any:
         with mock.patch(f"{original.__module__}.torch"):  # which then says that it has a GPU
