@@ -86,6 +86,8 @@ def _attend_in_float32(torch: Any) -> None:
     def attend(
         original: Any, query: Any, key: Any, value: Any, attn_mask: Any = None, *args: Any, **kwargs: Any
     ) -> Any:
+        if kwargs.get("dropout_p") and not query.is_meta:  # with dropout, a CPU builds the whole table of scores
+            kwargs["dropout_p"] = 0.0
         if attn_mask is not None:
             refusals.check_attention_mask(query, attn_mask)
         is_cast = autocast.is_on() and autocast.is_eligible(query)
