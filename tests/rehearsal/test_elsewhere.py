@@ -45,6 +45,21 @@ def test_so_does_one_in_a_shell_script(rehearse):
 
 
 @pytest.mark.parametrize(
+    ("script", "says"),
+    [
+        (
+            "#SBATCH --gres=gpu:1\nset -e\na-program-of-theirs run\n",
+            "the program a-program-of-theirs, which the cluster",
+        ),
+        (f"{sys.executable} misspelt.py\necho done\n", "a script did not start: can't open file"),
+    ],
+)
+def test_a_step_of_a_shell_script_that_did_not_run_gives_no_verdict(rehearse, script, says):
+    report = rehearse(f"#!/bin/bash\n{script}", command=("bash", "go.sh"))
+    assert report["exit"] == 3 and says in " ".join(report["notes"])
+
+
+@pytest.mark.parametrize(
     "script",
     [
         "import os\nopen(os.path.abspath('rows/train.csv'))",
@@ -70,12 +85,16 @@ def test_a_model_folder_can_stand_for_a_hub_id(rehearse, tmp_path):
 def test_absent_weights_stay_random_until_the_job_reads_them(rehearse, tmp_path):
     (tmp_path / "pointer.pt").write_text("version https://git-lfs.github.com/spec/v1\n")
     script = """
-        import torch
+        import os, pytest, tempfile, torch
         from safetensors.torch import load_file
         net = torch.nn.Linear(4, 1)
         checkpoint = torch.load("/cluster/base.pt", map_location="cuda")
         for weights in (checkpoint, checkpoint["model_state_dict"], load_file("/cluster/base.safetensors"), torch.load("pointer.pt")):
             assert net.load_state_dict(weights).missing_keys == []
+        torch.nn.Linear(1, 1)(torch.ones(1)).backward()
+        os.makedirs(out := f"{tempfile.gettempdir()}/saved-by-the-job")
+        with pytest.raises(FileNotFoundError):
+            torch.load(f"{out}/misspelt.pt")
         print("all loaded")
         checkpoint["epoch"]
     """

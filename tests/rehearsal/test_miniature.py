@@ -216,3 +216,16 @@ def test_real_adapters_and_checkpoints_are_left_out_unless_they_would_not_fit(ru
         """
     )
     assert "loading the weights of an earlier run" in emitted(events.Skipped, "what")
+
+
+def test_long_rows_attend_to_few_keys_unless_torch_would_refuse_the_call():
+    import torch
+
+    from ftlog_probe.shrink.attention import with_few_keys
+
+    rows = torch.randn(2, 2, 300, 8)
+    key, value, mask, options = with_few_keys(rows, rows, rows, torch.zeros(2, 1, 300, 300).bool(), {"dropout_p": 0.1})
+    attended = torch.nn.functional.scaled_dot_product_attention(rows, key, value, mask, **options)
+    assert key.shape[2] < 300 and attended.shape == rows.shape and attended.isfinite().all()
+    key, _, mask, options = with_few_keys(rows, rows, rows, torch.ones(2, 1, 300, 299), {"dropout_p": 10})
+    assert (key.shape[2], mask.shape[3], options) == (300, 299, {"dropout_p": 10})

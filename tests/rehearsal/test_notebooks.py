@@ -19,6 +19,7 @@ for x in DataLoader(torch.randn(8, 4), batch_size=2):
     optimizer.step()
 torch.save(net.state_dict(), "net.pt")
 """
+SECRET = "q7Zr2LmX9vT4bN8cK1wY5pD3"
 NOTHING = "The command ran to its end, and trained nothing."
 
 
@@ -45,6 +46,8 @@ def test_a_colab_notebook_passes_with_its_magics_installs_and_services(rehearse,
     report = rehearse(
         "%%capture\n!pip install -q 'pyyaml==0.1' \\\n  pytest\n%pip install -U click\n!sudo apt-get install -y ffmpeg",
         "import os\nos.kill(os.getpid(), 9)",
+        "os._exit(0)",
+        f"!cd /content && mkdir -p sources && git clone --depth 1 file://oauth2:{SECRET}@nowhere/rows.git",
         """
         from google.colab import drive, files, userdata
         from kaggle_secrets import UserSecretsClient
@@ -67,9 +70,10 @@ def test_a_colab_notebook_passes_with_its_magics_installs_and_services(rehearse,
     assert (report["exit"], report["stages"]["train"]) == (0, "passed"), report
     assert "rate 3 in /content/helper.py" in report["log"]
     assert report["notes"][0].endswith("To match: pip install pyyaml==0.1")
-    assert {"the job's installs", "the magic %its_magic", "the rest of cell 8, which asks for input"} <= {
+    assert {"the job's installs", "the magic %its_magic", "the rest of cell 10, which asks for input"} <= {
         *report["not_exercised"]
     }
+    assert SECRET[:5] not in str(report["not_exercised"])
     assert sorted(os.listdir(tmp_path)) == ["job.log", "train.ipynb"]
 
 
@@ -104,6 +108,7 @@ def test_a_crash_in_a_script_that_a_cell_starts_is_found(rehearse, start):
         (["!git clone nowhere.git", "open('repository/rows.csv')"], "git clone"),
         (["from google.colab import files", "name = list(files.upload())[0]"], "--map NAME=FILE"),
         (["open('/content/drive/MyDrive/data/rows.csv')"], "--map /content/drive/MyDrive/data=FOLDER"),
+        (["%cd /content/drive/MyDrive/work", "open('rows.csv')"], "--map /content/drive/MyDrive/work=FOLDER"),
         (["rate = input('Rate: ')", "print(rate)"], "Cell 2 asks for input"),
     ],
 )  # fmt: skip
@@ -113,8 +118,18 @@ def test_what_only_the_real_machine_has_gives_no_verdict(rehearse, sources, says
     assert says in report["notes"][0]
 
 
-def test_a_pin_that_is_met_excuses_nothing(rehearse):
-    assert rehearse("!pip install 'click>=1'", "import click\nclick.gone")["exit"] == 1
+@pytest.mark.parametrize(
+    "sources",
+    [
+        ["!pip install 'click>=1'", "import click\nclick.gone"],
+        ["!pip install 'click<1'", "{'text': 1}['txt']"],
+        ["!ls gone", "open('misspelt.csv')"],
+        ["!pip install rare-one", "import my_utlis"],
+    ],
+)
+def test_what_has_no_bearing_on_a_crash_excuses_nothing(rehearse, tmp_path, sources):
+    (tmp_path / "my_utils.py").touch()
+    assert rehearse(*sources)["exit"] == 1
 
 
 def test_a_script_that_fails_without_a_traceback_is_not_passed_over(rehearse):

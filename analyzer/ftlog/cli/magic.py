@@ -46,10 +46,12 @@ def _saved_notebook(shell: Any) -> Path | None:
 
 
 def _session(shell: Any, failed: Container[str], own: str | None) -> dict[str, Any]:
-    """A cell that failed for real may have been mended in a later one, so it does not end the rehearsal."""
+    """A cell that failed for real may have been mended in a later one. So it does not end the rehearsal, unless it is the last."""
     earlier = ["" if _OWN_CELL.match(source) else source for source in shell.history_manager.input_hist_raw[1:]]
+    last = [source for source in earlier if source and "%ftlog" not in source][-1:] if own is None else []
+    mended = [source for source in earlier if source in failed and source not in last]
     cells = [
-        {"cell_type": "code", "source": source, "metadata": {"tags": ["raises-exception"] * (source in failed)}}
+        {"cell_type": "code", "source": source, "metadata": {"tags": ["raises-exception"] * (source in mended)}}
         for source in earlier
     ]
     if own is not None:

@@ -13,6 +13,7 @@ from ftlog_probe.core.events import Place
 
 _NOT_USERS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, sysconfig.get_path("stdlib") + os.sep, "<")
 _IS_INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]").search
+WRITTEN_BY_UNSLOTH = "Unsloth"  # begins the names of its copies of trl's trainers, and of their modules
 libraries: set[str] = set()  # the packages that have an adapter
 
 
@@ -22,7 +23,7 @@ def is_users(path: str) -> bool:
 
 def is_library(module: object) -> bool:
     """By a module's name, and so also where the library is installed from a clone."""
-    return str(module).partition(".")[0] in libraries
+    return str(module).partition(".")[0] in libraries or str(module).startswith(WRITTEN_BY_UNSLOTH)
 
 
 def users_line(frame: FrameType | None = None) -> Place | None:

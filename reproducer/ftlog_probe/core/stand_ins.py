@@ -19,19 +19,22 @@ _CATCH_AN_IMPORT = ("ImportError", "ModuleNotFoundError", "Exception")
 class _Served:
     make: Callable[[str], ModuleType]
     hides_installed: bool
+    serves_a_try: bool
 
 
 _served: dict[str, _Served] = {}
 importers: set[str] = set()  # modules of libraries whose imports count as the job's own
 
 
-def serve(package: str, make: Callable[[str], ModuleType], hides_installed: bool = True) -> None:
+def serve(
+    package: str, make: Callable[[str], ModuleType], hides_installed: bool = True, serves_a_try: bool = False
+) -> None:
     """`make` gets the name of the package, or of a module in it.
 
-    Where the package is not installed, only the job gets it. A library that asks, and a `try` that does without it,
-    get the truth.
+    Where the package is not installed, only the job gets it. A library that asks gets the truth, and so does a `try`
+    that can do without it, unless it `serves_a_try`.
     """
-    _served[package] = _Served(make, hides_installed)
+    _served[package] = _Served(make, hides_installed, serves_a_try)
     parent = package.rpartition(".")[0]
     if parent and parent not in _served:
         serve(parent, ModuleType, hides_installed=False)
@@ -92,7 +95,8 @@ def _needs_it(frame: FrameType | None, name: str) -> bool:
     inner = [each.rpartition(".")[2] for each in _served if each.startswith(f"{name}.")]
     if inner and not any(each in linecache.getline(path, line) for each in inner):
         return False  # it asks for another part of a namespace such as google
-    return frame.f_globals.get("__name__") in importers or (is_users(path) and not is_optional(path, line))
+    is_the_jobs = is_users(path) and (_served[name].serves_a_try or not is_optional(path, line))
+    return is_the_jobs or frame.f_globals.get("__name__") in importers
 
 
 def is_optional(path: str, line: int) -> bool:

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 from ftlog_probe.core import events, journal
 
@@ -13,6 +14,7 @@ _TAKE_A_VALUE = (
     *("--no-binary", "--only-binary", "--upgrade-strategy", "--progress-bar", "--root-user-action", "--cache-dir"),
     *("--trusted-host", "--timeout", "--retries", "--prefix", "-C", "--config-settings", "--python", "--torch-backend"),
 )
+_NAMES_A_LIST = re.compile(r"--requirement|-[qU]*r").fullmatch
 
 
 def end_if_this_is_pip() -> None:
@@ -21,6 +23,8 @@ def end_if_this_is_pip() -> None:
     words = sys.argv[1:]
     if not re.fullmatch(r"(-m)?pip[\d.]*", os.path.basename(own[-1])) or "--no-index" in words:
         return
+    if not all(map(os.path.exists, _lists_in(words))):
+        return  # pip refuses that before it installs anything
     if "install" in words:
         journal.emit(events.Installs([*_requirements(words[words.index("install") + 1 :])]))
     if "install" in words or "uninstall" in words:
@@ -28,9 +32,13 @@ def end_if_this_is_pip() -> None:
         os._exit(0)
 
 
+def _lists_in(words: Sequence[str]) -> list[str]:
+    return [word for before, word in pairwise(words) if _NAMES_A_LIST(before) and "://" not in word]
+
+
 def _requirements(words: Sequence[str]) -> Iterator[str]:
-    for before, word in zip(["", *words], words, strict=False):
-        if before in ("-r", "--requirement") or re.fullmatch(r"-[qU]+r", before):
+    for before, word in pairwise(["", *words]):
+        if _NAMES_A_LIST(before):
             yield from _listed(word)
         elif not word.startswith("-") and before not in _TAKE_A_VALUE:
             yield word

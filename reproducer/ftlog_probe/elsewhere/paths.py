@@ -24,7 +24,8 @@ def is_elsewhere(path: str) -> bool:
 
 def _look(original: Any, /, *args: Any, **kwargs: Any) -> Any:
     is_path = args and isinstance(args[0], str | pathlib.PurePath)
-    if is_path and len(_sought) < _MOST and is_users(sys._getframe(2).f_code.co_filename):
+    is_the_jobs = original.__name__ == "chdir" or is_users(sys._getframe(2).f_code.co_filename)  # IPython runs %cd
+    if is_path and is_the_jobs and len(_sought) < _MOST:
         path = re.sub(r"/[^/]*[*?[].*", "", str(args[0]))  # a pattern's folder
         if is_elsewhere(path):
             _sought[path] = None
@@ -41,7 +42,7 @@ def install() -> None:
     last_words.append(report)
     for owner, names in (
         (os.path, ("exists", "isdir", "isfile")),
-        (os, ("walk",)),
+        (os, ("walk", "chdir")),
         (glob, ("glob", "iglob")),
         (pathlib.Path, ("exists", "is_dir", "is_file", "glob", "rglob")),
     ):

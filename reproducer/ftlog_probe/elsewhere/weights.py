@@ -6,8 +6,9 @@ from collections import OrderedDict
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from ftlog_probe.core import journal
+from ftlog_probe.core import config, journal
 from ftlog_probe.elsewhere.paths import is_elsewhere
+from ftlog_probe.observe.state import run
 
 _NAMES_WEIGHTS = re.compile(
     r"(?!.*(?:opt|sched|scaler|config|args|name|path)).*(?:state|model|net|weights|params|module)"
@@ -44,10 +45,17 @@ def load(original: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Gets between the job and a function that reads weights from a file."""
     file = args[0] if args else kwargs.get("f") or kwargs.get("filename")
     path = os.fspath(file) if isinstance(file, str | os.PathLike) else ""
-    if not (is_elsewhere(path) or _is_a_pointer(path)):
+    if not (_lies_elsewhere(path) or _is_a_pointer(path)):
         return original(*args, **kwargs)
     journal.skipped("weights", f"the weights in {path}, which are not on this machine")
     return Absent(path)
+
+
+def _lies_elsewhere(path: str) -> bool:
+    """Not in a folder that the job has, or may have saved into: a misspelt name there is the job's own fault."""
+    is_mapped = any(path.startswith(f"{each}/") for each in config.get().mapped)
+    is_own = is_mapped or (run.backwards and os.path.isdir(os.path.dirname(path)))
+    return is_elsewhere(path) and not is_own
 
 
 def _is_a_pointer(path: str) -> bool:

@@ -11,6 +11,7 @@ from ftlog_probe.core.frames import is_users
 from ftlog_probe.device.meta import measurement
 from ftlog_probe.notebook import cells
 from ftlog_probe.observe import endings
+from ftlog_probe.observe.state import run
 
 
 def main(path: str) -> None:
@@ -29,13 +30,18 @@ def main(path: str) -> None:
     except Exception as own:
         journal.give_up(f"ftlog cannot adapt this release of IPython: {own!r}.")
     for cell in notebook.cells:
+        backwards = run.backwards
         error = shell.run_numbered(cells.without_observers(cell.source), f"{path}, cell {cell.number}")
         if isinstance(error, LeavesCell):
             journal.skipped("service", f"the rest of cell {cell.number}, which {error}")
             left = f"Cell {cell.number} {error}, which a rehearsal cannot do, and a later cell needs what it leaves."
         elif isinstance(error, NameError) and left:
             journal.give_up(left)
-        elif error and not ("raises-exception" in cell.tags or measurement.goes_on_after(error)):
+        elif error and "raises-exception" in cell.tags and run.backwards == backwards:
+            journal.skipped(
+                "service", f"the rest of cell {cell.number}, which may fail and did ({type(error).__name__})"
+            )
+        elif error and not measurement.goes_on_after(error):
             _end_with(error)
 
 

@@ -15,7 +15,7 @@ _FUNCTIONS = {
     **dict.fromkeys(("pip", "pip3"), _PIP),
     **dict.fromkeys(("apt", "apt-get", "add-apt-repository", "yum"), _NOT_RUN),
     **{
-        name: f'if [ "$1" = install ]; then {_PIP}; else command {name} "$@"; fi'
+        name: f'if [ "$1" = install ]; then pip install > /dev/null; {_NOT_RUN}; else command {name} "$@"; fi'
         for name in ("conda", "mamba", "micromamba")
     },
     "uv": 'if [ "$1" = pip ]; then shift; pip "$@"; elif [ "$1" = add ]; then shift; pip install "$@"; else command uv "$@"; fi',
@@ -48,5 +48,5 @@ def run(command: str, is_shown: bool = True) -> tuple[int, list[str]]:
                 sys.stdout.write(line)
     if child.returncode:
         last = next((line.strip() for line in reversed(lines) if line.strip()), "")
-        journal.emit(events.ShellFailed(" ".join(command.split()), child.returncode, last[:300]))
+        journal.emit(events.ShellFailed(" ".join(command.split()), child.returncode, last))
     return child.returncode, list(lines)

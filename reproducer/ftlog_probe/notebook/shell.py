@@ -5,6 +5,7 @@ import getpass
 import os
 import re
 import sys
+import warnings
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -18,6 +19,7 @@ from traitlets.config import Config
 from ftlog_probe.adapters.hosted import secret
 from ftlog_probe.core import imports, journal
 from ftlog_probe.core.calls import answer, replace, wrap
+from ftlog_probe.core.frames import is_users
 from ftlog_probe.notebook import commands
 
 _WITHOUT_EFFECT = (
@@ -66,6 +68,7 @@ class Shell(InteractiveShell):  # type: ignore[misc]
         magics["line"] |= dict.fromkeys(("load_ext", "reload_ext"), shell._load_extension)
         magics["cell"] |= dict.fromkeys(("bash", "sh", "shell"), shell._run_script)
         _answer_for_the_person()
+        warnings.filterwarnings("ignore", "To exit: use")
         imports.after("tqdm.notebook", _draw_bars_as_text)
         return shell
 
@@ -123,7 +126,7 @@ class Shell(InteractiveShell):  # type: ignore[misc]
         """Unlike `!`, this stops a notebook when it fails."""
         status = commands.run(f"set -- {line.partition('-s')[2]}\n{cell}" if "-s" in line.split() else cell)[0]
         if status and "--no-raise-error" not in line:
-            raise SystemExit(status)
+            self.error = SystemExit(status)
 
 
 def _draw_bars_as_text(module: Any) -> None:
@@ -136,11 +139,18 @@ def _answer_for_the_person() -> None:
             return secret()
         raise LeavesCell("asks for input")
 
+    kernel = os.getpid()
     replace(builtins, input=ask)
     replace(getpass, getpass=lambda *args, **kwargs: secret())
 
     @wrap(os, "kill")
     def _(original: Any, pid: int, signal: int) -> None:
-        if pid == os.getpid() and signal == 9:
+        if pid == kernel == os.getpid() and signal == 9:
             raise LeavesCell("restarts the kernel")
         original(pid, signal)
+
+    @wrap(os, "_exit")
+    def _(original: Any, status: int) -> None:
+        if os.getpid() == kernel and is_users(sys._getframe(2).f_code.co_filename):
+            raise LeavesCell("restarts the kernel")
+        original(status)

@@ -18,6 +18,8 @@ trained: dict[int, Any] = {}
 
 
 def backward(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if run.is_importing:
+        return original(*args, **kwargs)
     now = time.monotonic() - run.seconds_swept
     _began[:] = _began or [now]
     if not run.is_training and run.steps and now - _began[0] > _MOST_SECONDS:

@@ -72,7 +72,7 @@ def read_crash(launched: Launched, settings: Settings, journal: ProbeFolder, lib
         limit = lack if "--map" in lack else limit or lack
         if not (limit or offending_rows(journal, settings)):
             limit = random_text.may_come_of_it(message, frames_of(chain[:1]), journal)
-            limit = limit or elsewhere.on_other_releases(journal, message.partition(":")[0])
+            limit = limit or elsewhere.on_other_releases(message, frames_of(chain), journal)
     finding = _with_users_line(finding, chain, journal)
     return Crash(finding, report.settings, limit, cleaned, frames_of(chain), bool(lack) and limit == lack)
 

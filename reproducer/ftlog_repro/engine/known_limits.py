@@ -75,7 +75,7 @@ def known_limit(
         or second
         or _of_sharding(finding, chain, journal)
         or _of_unsloth(finding, chain, journal)
-        or next(_of_the_pretence(message, chain, journal), "")
+        or next(_of_the_pretence(finding, message, chain, journal), "")
     )
 
 
@@ -98,7 +98,8 @@ def _of_unsloth(finding: Finding, chain: Sequence[Traceback], journal: ProbeFold
         (each.what for each in journal.of(events.Skipped) if re.search("GGUF|merging into", each.what)), ""
     )
     code = " ".join(frame.code.text for link in chain for frame in link.frames if frame.is_users and frame.code)
-    if unwritten and _OF_EXPORTS.search(f"{message_of(finding, chain)} {code}"):
+    is_a_wrong_call = message_of(finding, chain).startswith("TypeError: unsloth_")
+    if unwritten and not is_a_wrong_call and _OF_EXPORTS.search(f"{message_of(finding, chain)} {code}"):
         return f"The job may depend on what a rehearsal leaves out: {unwritten}."
     frames = [frame for link in chain[-1:] for frame in link.frames]
     inside = [each for each in frames if "unsloth" in each.owner and _MODELLING.search(each.function)]
@@ -113,7 +114,7 @@ def _is_meant(frame: Frame) -> bool:
     return "unsloth" in frame.owner and bool(_UNSLOTH_AS_IT_IS.search(str(frame)))
 
 
-def _of_the_pretence(message: str, chain: Sequence[Traceback], journal: ProbeFolder) -> Iterator[str]:
+def _of_the_pretence(finding: Finding, message: str, chain: Sequence[Traceback], journal: ProbeFolder) -> Iterator[str]:
     deepest = [frame for link in chain for frame in link.frames[-1:]]
     code = next((frame.code.text.strip() for frame in deepest if frame.code), "")
     reasons = _ALWAYS | {
@@ -126,7 +127,8 @@ def _of_the_pretence(message: str, chain: Sequence[Traceback], journal: ProbeFol
             yield f"{reason} It stopped at `{code}`." if code else reason
     if _is_in_place_of_flash(chain, journal):
         yield "The crash came from the attention that runs here in place of flash attention, which takes other masks."
-    owners = " ".join(frame.owner for frame in deepest if frame.owner != "deepspeed" and not _is_meant(frame))
+    that_run = ("deepspeed", *(() if finding.class_id == UNKNOWN_CLASS else ("unsloth",)))
+    owners = " ".join(frame.owner for frame in deepest if frame.owner not in that_run and not _is_meant(frame))
     named = message if _FAILED_IMPORT.search(message) or not chain else owners
     absent = next((name for pair in _ABSENT.findall(message) for name in pair if _GPU_PACKAGE.fullmatch(name)), "")
     if absent in _RUN_HERE:

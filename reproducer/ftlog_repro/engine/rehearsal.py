@@ -176,7 +176,7 @@ def judged(launched: Launched, journal: ProbeFolder, library: Library, doubt: st
     for finding in silent_faults(library, settings):
         is_hang = finding.role == "cause"
         findings.append(replace(finding, evidence=tuple(map(_standing, waiting))) if is_hang else finding)
-    gaps = _gaps(journal) if settings.get("seen.finished") else []
+    gaps = _gaps(journal, launched.output) if settings.get("seen.finished") else []
     left_out = [event.what for event in journal.of(events.Skipped)]
     left_out += ["the job's installs" for _ in journal.of(events.Installs)]
     left_out += [f"`{elsewhere.shown(event.command)}`, which failed here" for event in journal.of(events.ShellFailed)]
@@ -192,13 +192,13 @@ def judged(launched: Launched, journal: ProbeFolder, library: Library, doubt: st
     )  # fmt: skip
 
 
-def _gaps(journal: ProbeFolder) -> list[str]:
+def _gaps(journal: ProbeFolder, output: bytes) -> list[str]:
     gaps = [
         f"The job ran to its end without {_unreached(event)}."
         for event in journal.of(events.Unreached)
         if event.is_periodic and not event.rank
     ]
-    gaps += elsewhere.failed_jobs(journal)
+    gaps += elsewhere.failed_jobs(journal, output)
     if any(not (event.is_whole or event.is_sample) for event in journal.of(events.Swept)):
         gaps.append(
             "The job ran to its end, but the time did not suffice to sweep all its rows. "

@@ -1,14 +1,17 @@
 """Half precision on the CPU: the real autocast and gradient scaler, and products that are fast enough."""
 
 import functools
+import sys
 import warnings
 from typing import Any
 
 from ftlog_probe.adapters.torch import adapter
 from ftlog_probe.core.calls import pass_on, wrap
 from ftlog_probe.core.config import PRETEND, Mode
+from ftlog_probe.core.frames import is_users
 from ftlog_probe.device.placement import HOST, place_of
 from ftlog_probe.device.view import on_cpu
+from ftlog_probe.shrink.attention import with_few_keys
 
 _ELEMENTS = 1 << 22  # of a float32 product at a time
 _libraries: list[Any] = []  # a library takes its kernels with it when it is collected
@@ -86,8 +89,6 @@ def _attend_in_float32(torch: Any) -> None:
     def attend(
         original: Any, query: Any, key: Any, value: Any, attn_mask: Any = None, *args: Any, **kwargs: Any
     ) -> Any:
-        if kwargs.get("dropout_p") and not query.is_meta:  # with dropout, a CPU builds the whole table of scores
-            kwargs["dropout_p"] = 0.0
         if attn_mask is not None:
             refusals.check_attention_mask(query, attn_mask)
         is_cast = autocast.is_on() and autocast.is_eligible(query)
@@ -96,6 +97,8 @@ def _attend_in_float32(torch: Any) -> None:
             refusals.check_attention_kernels(dtype, has_mask=attn_mask is not None)
             with sdpa_kernel(SDPBackend.MATH):  # the CPU has none of the others
                 return attend(original, query, key, value, attn_mask, *args, **kwargs)
+        if not (query.is_meta or args or is_users(sys._getframe(2).f_code.co_filename)):
+            key, value, attn_mask, kwargs = with_few_keys(query, key, value, attn_mask, kwargs)
         if query.is_meta or dtype not in halves or not (is_cast or dtype == key.dtype == value.dtype):
             return original(query, key, value, attn_mask, *args, **kwargs)
         if attn_mask is not None and attn_mask.is_floating_point():

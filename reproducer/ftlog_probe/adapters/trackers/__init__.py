@@ -11,4 +11,4 @@ _PACKAGES = (
 
 def install() -> None:
     for package in _PACKAGES:
-        stand_ins.serve(package, dummy.Package)
+        stand_ins.serve(package, dummy.Package, serves_a_try=True)

@@ -10,7 +10,7 @@ from ftlog_probe.adapters.transformers import adapter
 from ftlog_probe.core.calls import Watching, watch
 from ftlog_probe.core.config import OBSERVE, Mode
 from ftlog_probe.core.events import Values
-from ftlog_probe.core.frames import is_library, users_line
+from ftlog_probe.core.frames import WRITTEN_BY_UNSLOTH, is_library, users_line
 from ftlog_probe.observe import model as models
 from ftlog_probe.observe.state import emit_settings, plain, run, used_parts
 from ftlog_probe.record import batches, feeding
@@ -83,7 +83,7 @@ def _follow_batches(module: Any) -> None:
 
 
 def _kind_of(trainer: Any) -> Values:
-    return {"loop": "trainer", "trainer.class": models.library_class(trainer).__name__}
+    return {"loop": "trainer", "trainer.class": models.library_class(trainer).__name__.removeprefix(WRITTEN_BY_UNSLOTH)}
 
 
 def _emit_arguments(arguments: Any, is_used: bool = False) -> None:

@@ -4,6 +4,7 @@ import copy
 import inspect
 import os
 import re
+from contextlib import suppress
 from typing import Any
 
 from ftlog_probe.adapters.unsloth import adapter, generation
@@ -32,9 +33,10 @@ def _export_nothing(module: Any) -> None:
 
 def _export(original: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
     name, signature = original.__name__, inspect.signature(original)
-    try:
+    given = None
+    with suppress(TypeError):
         given = signature.bind(model, *args, **kwargs).arguments
-    except TypeError:
+    if given is None:
         return original(model, *args, **kwargs)  # which refuses the call at once
     journal.skipped("weights", f"unsloth's {_FORMATS.get(name.rpartition('_')[2], 'export to other formats')}")
     saves.covered.update(map(id, model.parameters()))

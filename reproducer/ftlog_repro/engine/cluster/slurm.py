@@ -110,6 +110,7 @@ def _allocate(options: Options, job: int) -> dict[str, str]:
 
     asked, told = Allocation.of(options), gpus.with_gpus_of(options, config.get())
     _tell_the_probe(told)
+    journal.emit(events.Hosted("Slurm"))
     if gpus.is_unknown(asked.kind) and not told.lists_sites:
         journal.skipped("service", f"the GPU type {asked.kind}, which ftlog does not know (--gpu names one)")
     if len(indexes := array_of(options)) > 1:
@@ -143,6 +144,8 @@ def srun(words: Sequence[str]) -> int:
     step = _step(of_the_job, own)
     if image := own.get("container-image") or own.get("container"):
         journal.skipped("service", f"the container {image}")
+    if step.tasks_of_a_node > 1 and "gpus-per-task" in of_the_job | own:
+        journal.skipped("service", "Slurm's showing each task only its own GPU")
     if step.nodes > 1:
         journal.skipped("service", "several machines")
     # One launcher stands for those of all nodes, as does a program that has a node's GPUs to itself.
