@@ -102,7 +102,8 @@ sees = [triton, flash_attn, importlib.util.find_spec("flash_attn")]
 """
 MODELS = """
 import pytest, transformers as hf
-from liger_kernel.transformers import AutoLigerKernelForCausalLM, apply_liger_kernel_to_qwen2
+from ftlog_probe.adapters.gpu_packages import liger
+from liger_kernel.transformers import AutoLigerKernelForCausalLM, apply_liger_kernel_to_llama, apply_liger_kernel_to_qwen2
 from tokenizers import Tokenizer, models, pre_tokenizers
 from vllm import LLM, SamplingParams
 
@@ -111,6 +112,8 @@ words.pre_tokenizer = pre_tokenizers.Whitespace()
 hf.PreTrainedTokenizerFast(tokenizer_object=words, eos_token="w2").save_pretrained("base")
 hf.LlamaConfig(vocab_size=64, num_hidden_layers=1, architectures=["LlamaForCausalLM"]).save_pretrained("base")
 apply_liger_kernel_to_qwen2()
+with pytest.raises(KeyError):
+    liger.MEMBERS["apply_liger_kernel_to_lama"]
 model = AutoLigerKernelForCausalLM.from_pretrained("base", rope=False, attn_implementation="flash_attention_2")
 
 engine = LLM("base", max_model_len=8, gpu_memory_utilization=0.5)
@@ -122,6 +125,8 @@ for first, _ in (each.outputs for each in results):
     assert len(first.token_ids) == 3 and first.logprobs[0][first.token_ids[0]].logprob < 0
 with pytest.raises(ValueError, match="longer than the maximum model length"):
     engine.generate("w5 " * 9)
+
+apply_liger_kernel_to_llama()
 
 import torch
 attend = hf.modeling_utils.ALL_ATTENTION_FUNCTIONS[model.config._attn_implementation]
@@ -189,6 +194,7 @@ def test_flash_attention_on_an_older_gpu_is_a_finding(probed):
         ("Own(3)", "flash_attn.ops.fused_dense.FusedDense, which needs a GPU"),
         ("double[(1,)](0)", "kernel double. Install triton"),
         ("from vllm import SamplingParams; SamplingParams().novel", "has no stand-in"),
+        ("from vllm import SamplingParams; SamplingParams(do_sample=False)", "SamplingParams with do_sample"),
         ("import unsloth", "unsloth, which is not installed here. Install it"),
     ],
 )
@@ -215,7 +221,10 @@ def test_liger_vllm_and_flash_attention_use_the_miniature(probed):
     assert not run.result.findings and "in place of flash attention" in run.result.doubts[0]
     assert needed(run) == {"flash-attn", "liger-kernel", "vllm"}
     assert "liger" in {event.feature for event in run.journal.of(events.Skipped)}
-    assert run.result.settings.get("training.liger_kernel_config") == {"rope": False}
+    first, *_, late = (each.values for each in run.journal.of(events.Settings) if each.part == "liger_kernel")
+    assert first == {"training.liger_kernel_config": {"rope": False}}
+    built = {"rms_norm": False, "layer_norm": False, "swiglu": False, "geglu": False}
+    assert run.result.settings.get("training.liger_kernel_config") == late["training.liger_kernel_config"] == built
 
 
 def test_at_full_size_neither_the_scores_nor_the_logits_are_kept(tmp_path):

@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import asdict
+from types import SimpleNamespace
 
 import pytest
 import transformers as hf
@@ -10,6 +11,7 @@ from tokenizers import Tokenizer, models
 
 from ftlog_probe.core import events
 from ftlog_probe.device.meta.sharding.layout import of_deepspeed
+from ftlog_repro.memory.forecast import Forecast, as_upper_bound
 from support import ftlog_command
 
 MIB = 1 << 20
@@ -174,6 +176,13 @@ def test_zero_3_shards_the_reference_model_too(probed, base):
     *_, measured = run.journal.of(events.Measured) or pytest.fail(run.errors)
     assert measured.uses["weights"] == pytest.approx(2 * 2 * WEIGHTS / 4, rel=0.01)
     assert measured.is_trained and not measured.bounds
+
+
+def test_a_bound_that_overstates_the_weights_gives_no_verdict():
+    bound = Forecast(
+        SimpleNamespace(uses={"weights": 2 << 34, "gradients": 0, "optimizer": 0}, capacity=1 << 34), "exceeds"
+    )
+    assert [as_upper_bound(bound, "", "", of_weights).verdict for of_weights in (False, True)] == ["exceeds", "unknown"]
 
 
 def test_lightning_has_a_figure_that_reaches_past_a_statement_that_needs_real_values(tmp_path):

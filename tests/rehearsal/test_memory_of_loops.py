@@ -5,6 +5,9 @@ import sys
 
 import pytest
 
+from ftlog_probe.core import events
+from ftlog_probe.device.meta.remarks import OTHER_TRAINING
+from ftlog_probe.observe.sites import name_of
 from support import ftlog_command
 
 MIB = 1 << 20
@@ -56,6 +59,29 @@ lengths = [torch.ones(random.randint(64, 16384), dtype=torch.long) for _ in rang
 for x in DataLoader(sorted(lengths, key=len), batch_size=2, collate_fn=lambda rows: nn.utils.rnn.pad_sequence(rows, True)):
     step(x)
 """
+FAILURES = """
+import sys; sys.path.append("site-packages")
+import scorer
+from ftlog_probe.device.meta.measurement import simulator
+train()
+torch.set_grad_enabled(False)
+for x in torch.ones(2, 1, 4).long():
+    ended = model(x.cuda())
+1 / 0
+for x in torch.ones(9, 1, 4).long():
+    cut = model(x.cuda())
+    1 / 0
+other = nn.Linear(1024, 1024, bias=False).cuda().to("cpu")
+before = simulator().ledger.live
+scorer.place(other)
+print(simulator().ledger.live - before >> 20)
+torch.set_grad_enabled(True)
+train()
+for x in rows(8, 2):
+    unstepped = model(x.cuda())
+    1 / 0
+print("went on")
+"""
 
 
 def rehearse(folder, script):
@@ -102,3 +128,17 @@ def test_batches_that_grow_reserve_far_more_than_the_largest_takes(tmp_path):
     memory = rehearse(tmp_path, PADDED)["memory"]
     assert (memory["batch_lengths"], memory["verdict"]) == ("varying", "fits")
     assert memory["peak_reserved_bytes"] > 2 * memory["peak_allocated_bytes"]
+
+
+def test_what_a_failure_cuts_short_is_not_measured_and_a_misled_library_keeps_its_model_on_the_gpu(probed, tmp_path):
+    (tmp_path / "site-packages").mkdir()
+    scorer = "import torch\ndef place(model): model.to('cuda' if torch.cuda.is_available() else 'cpu')"
+    (tmp_path / "site-packages/scorer.py").write_text(scorer)
+    (copy := tmp_path / "copy.py").write_text(HEAD + FAILURES)
+    lines = enumerate(copy.read_text().splitlines(), 1)
+    sites = {text.split()[0]: name_of(str(copy), line) + "+" for line, text in lines if " = model(" in text}
+    run = probed(HEAD + FAILURES, size="full", sites=dict.fromkeys(sites.values(), (True, 0)))
+    assert run.out == "4\n", run.errors
+    *_, measured = run.journal.of(events.Measured)
+    assert [name for name, site in sites.items() if site in measured.sites] == ["ended"]
+    assert OTHER_TRAINING in measured.notes

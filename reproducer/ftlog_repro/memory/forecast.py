@@ -76,13 +76,17 @@ def as_compiled(eager: Forecast) -> Forecast:
     )
 
 
-def as_upper_bound(bound: Forecast, note: str, doubt: str) -> Forecast:
-    """The real run may take fewer activations, but as many weights and as much state."""
+def as_upper_bound(bound: Forecast, note: str, doubt: str, of_weights: bool = False) -> Forecast:
+    """The real run may take fewer activations, but as many weights and as much state, unless it is `of_weights`."""
     found, notes = bound.estimate, (*bound.notes, note)
-    fixed = sum(found.uses[use] for use in ("weights", "gradients", "optimizer")) if found else 0
+    fixed = sum(found.uses[use] for use in ("weights", "gradients", "optimizer")) if found and not of_weights else 0
     if not found or bound.verdict in ("fits", "unknown") or fit_of(fixed, found.capacity) == "exceeds":
         return replace(bound, notes=notes)
-    return Forecast(found, "unknown", doubt, notes=notes, batch=bound.batch)
+    return without_verdict(replace(bound, notes=notes), doubt)
+
+
+def without_verdict(memory: Forecast, doubt: str) -> Forecast:
+    return Forecast(memory.estimate, "unknown", doubt, notes=memory.notes, batch=memory.batch)
 
 
 def with_doubt(memory: Forecast, doubt: str) -> Forecast:

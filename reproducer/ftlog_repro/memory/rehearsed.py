@@ -12,6 +12,7 @@ from ftlog.run.settings import Change
 from ftlog.sources.probe.folder import ProbeFolder
 from ftlog_probe.core import events
 from ftlog_probe.core.config import Config
+from ftlog_probe.device.meta.remarks import OF_WEIGHTS, OTHER_TRAINING
 from ftlog_probe.device.meta.sharding.layout import Layout, NotModelledError
 from ftlog_repro.engine import rehearsal
 from ftlog_repro.engine.account import why_it_gave_up, with_releases
@@ -20,7 +21,7 @@ from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.memory import plan
 from ftlog_repro.memory.estimate import EVAL_BATCHES, MOST_EVAL_BATCHES, estimate_of, sharded_as
 from ftlog_repro.memory.fit import Fit
-from ftlog_repro.memory.forecast import Forecast, as_compiled, as_upper_bound, finding_of, with_doubt
+from ftlog_repro.memory.forecast import Forecast, as_compiled, as_upper_bound, finding_of, with_doubt, without_verdict
 from ftlog_repro.memory.head_start import HeadStart
 from ftlog_repro.memory.headroom import BATCHES, last_that_fits, lengths_for, smallest_gpu
 from ftlog_repro.memory.sharded import layout_of
@@ -78,9 +79,13 @@ def measure(
     memory = Forecast(result, result.verdict, smallest_gpu=smallest_gpu(result), batch=found.batch)
     if gap := _not_measured(reports, small, config, why_not):
         memory = with_doubt(memory, gap) if memory.verdict == "fits" else replace(with_doubt(memory, gap), notes=(gap,))
-    memory = replace(memory, notes=(*memory.notes, *found.notes))
+    memory = replace(memory, notes=(*memory.notes, *(note for note in found.notes if note != OTHER_TRAINING)))
+    if OTHER_TRAINING in found.notes:
+        memory = without_verdict(memory, OTHER_TRAINING)
     for note in found.bounds:
-        memory = as_upper_bound(memory, note, "The figure is an upper bound, and that would not fit.")
+        memory = as_upper_bound(
+            memory, note, "The figure is an upper bound, and that would not fit.", note in OF_WEIGHTS
+        )
     return as_compiled(memory) if "compile" in skipped else memory
 
 

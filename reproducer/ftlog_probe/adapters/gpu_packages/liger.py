@@ -1,5 +1,7 @@
 """Liger's layers and losses. Its patching functions leave a model as it is, and tell the memory model what they were asked."""
 
+import gc
+import sys
 from functools import cache
 from typing import Any
 
@@ -9,7 +11,7 @@ from torch.nn import functional
 
 from ftlog_probe.adapters.gpu_packages import kernels
 from ftlog_probe.adapters.gpu_packages.members import Partial, known, without
-from ftlog_probe.core import events, imports, journal
+from ftlog_probe.core import config, events, imports, journal
 from ftlog_probe.core.calls import fail_as_on_a_gpu, pass_on, watch
 
 _PATCHER = "apply_liger_kernel_to_"
@@ -17,15 +19,19 @@ _KERNELS = ("rope", "cross_entropy", "fused_linear_cross_entropy", "rms_norm", "
 # Frameworks look a model up here, and patch the others by hand.
 _MODEL_TYPES = """gemma gemma2 gemma3 gemma3_text glm4 gpt_oss granite llama llava mistral mixtral mllama olmo2 olmo3
 paligemma phi3 qwen2 qwen2_vl qwen2_5_vl qwen3 qwen3_moe qwen3_vl qwen3_vl_moe smollm3"""
+_FURTHER_PATCHERS = """deepseek_v3 deepseek_v4 exaone4 falcon_h1 gemma4 gemma4_text glm4v glm4v_moe hunyuan_v1_dense
+hunyuan_v1_moe internvl llama4 ministral muse_glimmer nemotron pixtral qwen3_5 qwen3_5_moe qwen3_next smolvlm"""
+# These replace classes, which does nothing to layers that are already built.
+_TOO_LATE = dict.fromkeys(("rms_norm", "layer_norm", "swiglu", "geglu"), False)
 _patched: dict[str, dict[str, Any]] = {}  # the options for each model type, or under "" for whichever is loaded
 
 
-def _note(model: Any) -> None:
+def _note(model: Any, **changes: bool) -> None:
     """A patch for another type of model saves no memory."""
     options = _patched.get(model.config.model_type, _patched.get(""))
     if options is not None:
         journal.skipped("liger", "Liger kernels")
-        journal.emit(events.Settings("liger_kernel", {"training.liger_kernel_config": options}, None))
+        journal.emit(events.Settings("liger_kernel", {"training.liger_kernel_config": options | changes}, None))
 
 
 @cache
@@ -33,6 +39,10 @@ def _follow_models() -> None:
     def note(model: Any) -> Any:
         yield
         _note(model)
+        if config.get().size == "full" and _patched.keys() & {model.config.model_type, ""}:
+            from ftlog_probe.adapters.transformers import liger
+
+            liger.built_patched.add(model)
 
     imports.after("transformers.modeling_utils", lambda module: watch(module.PreTrainedModel, "post_init")(note))
 
@@ -44,6 +54,10 @@ def _apply_liger_kernel(model_type: str, model: Any = None, **options: Any) -> N
     _follow_models()
     if model is not None:
         _note(model)
+    elif base := getattr(sys.modules.get("transformers.modeling_utils"), "PreTrainedModel", None):
+        for each in gc.get_objects():
+            if issubclass(type(each), base) and getattr(vars(each).get("config"), "model_type", None) == model_type:
+                _note(each, **_TOO_LATE)
 
 
 def _apply_liger_kernel_to_instance(model: Any, **options: Any) -> None:
@@ -213,7 +227,7 @@ class LigerGELUMulFunction(Partial):
 
 class _Members(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
-        if not name.startswith(_PATCHER):
+        if name not in (_PATCHER + each for each in f"{_MODEL_TYPES} {_FURTHER_PATCHERS}".split()):
             raise KeyError(name)
         return _patcher(name.removeprefix(_PATCHER))
 

@@ -11,6 +11,24 @@ from ftlog_probe.core.calls import answer, fail_as_on_a_gpu, pass_on
 
 # Further prompts of one call get the same completions again, and the model reads only a prompt's end.
 _MOST_PROMPTS, _MOST_TOKENS = 4, 32
+_SAMPLING_OPTIONS = """allowed_token_ids bad_words best_of detokenize extra_args flat_logprobs frequency_penalty
+guided_decoding ignore_eos include_stop_str_in_output logit_bias logits_processors logprobs max_tokens min_p min_tokens
+output_kind presence_penalty prompt_logprobs repetition_penalty seed skip_special_tokens spaces_between_special_tokens stop
+stop_token_ids structured_outputs temperature top_k top_p truncate_prompt_tokens"""
+_ENGINE_OPTIONS = """allowed_local_media_path block_size compilation_config config_format convert cpu_offload_gb
+data_parallel_size device disable_cascade_attn disable_custom_all_reduce disable_log_stats disable_sliding_window
+distributed_executor_backend download_dir dtype enable_chunked_prefill enable_expert_parallel enable_lora
+enable_prefix_caching enable_sleep_mode enforce_eager generation_config gpu_memory_utilization hf_overrides hf_token
+kv_cache_dtype kv_cache_memory_bytes limit_mm_per_prompt load_format logprobs_mode lora_dtype max_cpu_loras max_logprobs
+max_lora_rank max_loras max_model_len max_num_batched_tokens max_num_seqs max_seq_len_to_capture mm_processor_kwargs
+model_impl pipeline_parallel_size quantization revision rope_scaling runner seed served_model_name skip_tokenizer_init
+speculative_config swap_space task tensor_parallel_size tokenizer_mode tokenizer_revision trust_remote_code
+worker_extension_cls"""
+
+
+def _take_only(names: str, owner: str, options: Iterable[str]) -> None:
+    if unknown := sorted({*options} - {*names.split()}):
+        lacks(f"vLLM's {owner} with {', '.join(unknown)}")
 
 
 class _Record(Partial, SimpleNamespace):
@@ -27,6 +45,7 @@ class CompletionOutput(_Record):
 
 class SamplingParams(_Record):
     def __init__(self, n: int = 1, **options: Any) -> None:
+        _take_only(_SAMPLING_OPTIONS, "SamplingParams", options)
         usual: dict[str, Any] = {
             "temperature": 1.0,
             "top_p": 1.0,
@@ -64,6 +83,7 @@ class LLM(Partial):
     def __init__(self, model: str, tokenizer: str | None = None, **options: Any) -> None:
         import transformers
 
+        _take_only(_ENGINE_OPTIONS, "LLM", options)
         if config.get().size == "full":
             journal.give_up("The memory of vLLM is not modelled.")
         journal.skipped("engine", "generation by vLLM")

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
 import torch
 
@@ -22,6 +23,7 @@ _IN_PART = re.compile(
 ).match
 _NOT_TEXT = re.compile("vis(ual|ion)|audio|projector|connector|expert").search
 _PREFERENCE_TRAINERS = ("DPOTrainer", "GRPOTrainer", "KTOTrainer", "GKDTrainer", "ORPOTrainer", "CPOTrainer")
+built_patched: "WeakSet[Any]" = WeakSet()  # models that were built of Liger's classes, and so have all its norms
 
 
 def install(model: Any, options: Mapping[str, Any], trainer: Any = None) -> None:
@@ -62,8 +64,9 @@ def _plain_loss(trainer: Any, model: Any, inputs: Any, *args: Any, **kwargs: Any
 
 def _fuse_layers(model: Any, options: Mapping[str, Any]) -> None:
     kind, gates = model.config.model_type, options.get("swiglu", True) and options.get("geglu", True)
+    has_all_norms = kind.startswith("gemma3") or model in built_patched
     for path, part in model.named_modules():
-        is_left = _NOT_TEXT(path) or (path.endswith(("q_norm", "k_norm")) and not kind.startswith("gemma3"))
+        is_left = _NOT_TEXT(path) or (path.endswith(("q_norm", "k_norm")) and not has_all_norms)
         name = "" if is_left else type(part).__name__
         if name.endswith("RMSNorm") and options.get("rms_norm", True) and hasattr(part, "weight"):
             part.forward = partial(lambda norm, rows: _Norm.apply(rows, norm.weight), part)

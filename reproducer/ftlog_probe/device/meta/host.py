@@ -7,6 +7,7 @@ from torch.nn.parameter import is_lazy
 
 from ftlog_probe.core.calls import wrap
 from ftlog_probe.device.meta.ledger import Ledger
+from ftlog_probe.device.refusals import is_sure
 
 
 def install(ledger: Ledger) -> None:
@@ -23,7 +24,8 @@ def install(ledger: Ledger) -> None:
         if device is None:
             return original(module, *args, **kwargs)
         if device.type == "cpu" and tensors_of(module):
-            return original(put(ledger, module), dtype=dtype)
+            # A library that was told of no GPU names the CPU where it would name the GPU.
+            return original((put if is_sure() else bring_back)(ledger, module), dtype=dtype)
         return bring_back(ledger, original(module, *args, **kwargs))
 
     @wrap(module_class, "cpu")

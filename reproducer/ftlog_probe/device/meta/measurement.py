@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 
 from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.releases import imitated
-from ftlog_probe.device.meta import resuming
+from ftlog_probe.device.meta import remarks, resuming
 from ftlog_probe.device.meta.allocator import has_expandable_segments
 from ftlog_probe.device.meta.sharding import layout
 from ftlog_probe.device.ranks import ranks_asked
@@ -48,6 +48,9 @@ class Progress:
     is_loaded_whole: bool = False  # not under zero.Init
     visits: Counter[str] = field(default_factory=Counter)
     left: set[str] = field(default_factory=set)  # the sites whose loop has been seen to go on or to end
+    cut: set[str] = field(default_factory=set)  # those whose loop a failure ended first
+    unstepped: str = ""  # the site of the last call, if it had gradients and no step has followed
+    has_passed_over: bool = False
 
     @property
     def is_settled(self) -> bool:
@@ -63,9 +66,15 @@ class Progress:
     @property
     def passed(self) -> set[str]:
         repeating = {site for site, (repeats, _) in config.final().sites.items() if repeats}
-        return self.left | {
-            site for site, count in self.visits.items() if site not in repeating or count >= _VISITS_OF_A_LOOP
-        }
+        seen = {site for site, count in self.visits.items() if site not in repeating or count >= _VISITS_OF_A_LOOP}
+        return (self.left | seen) - self.cut
+
+    def cut_short(self, lines: set[str]) -> None:
+        """The loops with these lines are not taken up again, so what they would collect or train stays unknown."""
+        for site, (repeats, _) in config.final().sites.items():
+            is_open = site == self.unstepped or (repeats and site not in self.left)
+            if is_open and site in self.visits and any(line in site for line in lines):
+                self.cut.add(site)
 
     def pass_visited(self) -> None:
         self.left.update(self.visits)
@@ -122,7 +131,7 @@ def begin(model: Any, trains: bool, frozen: Sequence[Any] = ()) -> None:
     if trains and wanted.layout:
         result.offloaded += sum(gpu.shard_frozen(each, _layout(*wanted.layout)) for each in frozen)
         if not is_first:
-            remark("A model that is called before training counts as not sharded until then.", is_upper_bound=True)
+            remark(remarks.UNSHARDED_AT_FIRST, is_upper_bound=True)
     held = gpu.ledger.live
     if _others_on_gpu(model):
         gc.collect()  # which takes long
@@ -132,7 +141,7 @@ def begin(model: Any, trains: bool, frozen: Sequence[Any] = ()) -> None:
         for other in modules:
             gpu.hold(other)  # a reference model or a teacher
         if trains and wanted.layout and gpu.ledger.live > held:
-            remark("A further model counts as whole on each GPU.", is_upper_bound=True)
+            remark(remarks.WHOLE_FURTHER_MODEL, is_upper_bound=True)
         for tensor in () if wanted.layout else tensors:
             gpu.ledger.add(tensor, "load", "activations")  # rows that were moved there, or a loop's own state
     phases().follow(model)
@@ -155,13 +164,15 @@ def goes_on_after(error: BaseException) -> bool:
     return is_counting() and resuming.after(error, _passes_over)
 
 
-def _passes_over(place: str) -> bool:
+def _passes_over(place: str, loops: set[str]) -> bool:
     """Whether the script goes on after a statement that failed. Within a training, the figure would then lack a part."""
-    is_between = result.is_trained or not progress.has_trained_model
+    progress.cut_short(loops)
+    is_between = (result.is_trained or not progress.has_trained_model) and not progress.unstepped
     if not is_between or progress.is_in_trainer or progress.is_in_trainers_evaluation or progress.is_in_call:
         return False
-    if not any(note.endswith(_PASSED_OVER) for note in result.notes):
+    if not progress.has_passed_over:
         remark(f"The statement at {place} {_PASSED_OVER}")
+    progress.has_passed_over = True
     progress.pass_visited()
     end_stretch()
     finish_if_done()
@@ -201,6 +212,8 @@ def note_backward() -> None:
     progress.backwards, progress.is_training = progress.backwards + 1, True
     progress.pass_visited()
     result.steps = result.steps or [progress.start]
+    if progress.has_passed_over:
+        remark(remarks.OTHER_TRAINING)
     if is_counting():
         phases().phase = "training"
 
@@ -208,7 +221,7 @@ def note_backward() -> None:
 def note_step(optimizer: Any, *_: Any) -> None:
     if not is_counting():
         return
-    progress.steps += 1
+    progress.steps, progress.unstepped = progress.steps + 1, ""
     progress.steps_of[optimizer] = progress.steps_of.get(optimizer, 0) + 1
     if progress.steps_of[optimizer] == len(result.steps) <= STEPS:
         result.steps.append(len(simulator().ledger.trace))

@@ -61,6 +61,8 @@ def call(original: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
         with gpu.counting.in_force(), gpu.ledger.on_host(host.holds(gpu.ledger, module)):
             outputs = _outputs(lines, module, (args, kwargs), lambda: original(module, *args, **kwargs))
         progress.is_in_call = False
+        has_gradients = any(torch.is_tensor(each) and each.requires_grad for each in tree_leaves(outputs))
+        progress.unstepped = site if has_gradients else ""
     else:
         outputs = original(module, *args, **kwargs)
     progress.visits[site] += 1

@@ -19,6 +19,8 @@ from ftlog_probe.core.frames import is_users, parsed
 from ftlog_probe.observe import sites
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_LOOPS = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_Judge = Callable[[str, set[str]], bool]
 
 
 @dataclass
@@ -26,10 +28,11 @@ class _Frame:
     path: str
     line: int
     names: dict[str, Any] | None  # None for an expression's own frame, as a comprehension has
+    loops: set[str]  # the names of its lines that were being repeated
 
 
-def install(passes_over: Callable[[str], bool]) -> None:
-    """`passes_over` is asked at each failure, with its place."""
+def install(passes_over: _Judge) -> None:
+    """`passes_over` is asked at each failure, with its place and the lines of the loops that it cut short."""
     earlier = sys.excepthook
 
     def hook(kind: Any, error: BaseException, trace: Any) -> None:
@@ -40,7 +43,7 @@ def install(passes_over: Callable[[str], bool]) -> None:
     sys.excepthook = hook
 
 
-def after(error: BaseException, passes_over: Callable[[str], bool]) -> bool:
+def after(error: BaseException, passes_over: _Judge) -> bool:
     """Runs the rest of the script or cell. False if it was not to go on."""
     try:
         return isinstance(error, Exception) and _resume(_frames_of(error), passes_over)
@@ -48,9 +51,10 @@ def after(error: BaseException, passes_over: Callable[[str], bool]) -> bool:
         sites.Calls.outer_lines = ""
 
 
-def _resume(frames: list[_Frame], passes_over: Callable[[str], bool], within: Any = None) -> bool:
+def _resume(frames: list[_Frame], passes_over: _Judge, within: Any = None) -> bool:
     """`within` is the statement that was being run here, if it is its failure."""
-    if not frames or not passes_over(f"{os.path.basename(frames[-1].path)}:{frames[-1].line}"):
+    loops = {line for frame in frames for line in frame.loops}
+    if not frames or not passes_over(f"{os.path.basename(frames[-1].path)}:{frames[-1].line}", loops):
         return False
     outer = sites.Calls.outer_lines
     while frames:
@@ -83,14 +87,24 @@ def _run(statement: ast.stmt, frame: _Frame) -> list[_Frame] | None:
 def _frames_of(error: BaseException) -> list[_Frame]:
     """Takes the variables out of the dead frames, so that a later `del` frees what it names."""
     dead = [*traceback.walk_tb(error.__traceback__)]
-    frames = [
-        _Frame(each.f_code.co_filename, line, _names(each)) for each, line in dead if is_users(each.f_code.co_filename)
-    ]
+    frames: list[_Frame] = []
+    for each, line in dead:
+        if is_users(path := each.f_code.co_filename):
+            frames.append(_Frame(path, line, _names(each), {sites.name_of(path, at) for at in _looped(path, line)}))
+        elif frames and _looped(path, line):  # a library's loop, which the user's line began
+            frames[-1].loops.add(sites.name_of(frames[-1].path, frames[-1].line))
     for frame, _ in dead:
         with suppress(RuntimeError):  # it still runs
             frame.clear()
             frame.f_locals  # noqa: B018 - before Python 3.13 this is a copy, which is now renewed
     return frames
+
+
+def _looped(path: str, line: int) -> set[int]:
+    """The lines of the loops around this one."""
+    loops = (node for node in ast.walk(parsed(path)) if isinstance(node, _LOOPS))
+    spans = (range(loop.lineno, (loop.end_lineno or 0) + 1) for loop in loops)
+    return {each for span in spans if line in span for each in span}
 
 
 def _names(frame: FrameType) -> dict[str, Any] | None:
