@@ -47,7 +47,7 @@ def test_a_colab_notebook_passes_with_its_magics_installs_and_services(rehearse,
         "%%capture\n!pip install -q 'pyyaml==0.1' \\\n  pytest\n%pip install -U click\n!sudo apt-get install -y ffmpeg",
         "import os\nos.kill(os.getpid(), 9)",
         "os._exit(0)",
-        f"!cd /content && mkdir -p sources && git clone --depth 1 file://oauth2:{SECRET}@nowhere/rows.git",
+        f"!cd /content && mkdir -p sources && git clone --depth 1 https://oauth2:{SECRET}@localhost/rows.git",
         """
         from google.colab import drive, files, userdata
         from kaggle_secrets import UserSecretsClient

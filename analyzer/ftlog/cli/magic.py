@@ -46,7 +46,7 @@ def _saved_notebook(shell: Any) -> Path | None:
 
 
 def _session(shell: Any, failed: Container[str], own: str | None) -> dict[str, Any]:
-    """A cell that failed for real may have been mended in a later one. So it does not end the rehearsal, unless it is the last."""
+    """A cell that failed for real may have been mended in a later one, so only the last such may end the rehearsal."""
     earlier = ["" if _OWN_CELL.match(source) else source for source in shell.history_manager.input_hist_raw[1:]]
     last = [source for source in earlier if source and "%ftlog" not in source][-1:] if own is None else []
     mended = [source for source in earlier if source in failed and source not in last]
