@@ -39,6 +39,7 @@ _MODELLING = re.compile(r"forward|backward|generate|compute_loss")
 _UNSLOTH_AS_IT_IS = re.compile(
     r": raise (?:TypeError|ValueError)\b|Trainer\.py in __init__|\b(?:trainer|chat_templates|dataset_utils)\.py in "
 )
+_IS_A_WRONG_CALL = re.compile(r"TypeError: unsloth_\w+\(\) (?:got|missing|takes) ").match
 _ENGINE_FILE = re.compile(r"[/\\](?:deepspeed|torch[/\\]distributed)[/\\]")
 _OF_SHARDING = (
     r"deepspeed|fsdp|megatron|Dummy(Optim|Scheduler)|finished reduction|ready only once|'DistributedDataParallel'"
@@ -98,8 +99,7 @@ def _of_unsloth(finding: Finding, chain: Sequence[Traceback], journal: ProbeFold
         (each.what for each in journal.of(events.Skipped) if re.search("GGUF|merging into", each.what)), ""
     )
     code = " ".join(frame.code.text for link in chain for frame in link.frames if frame.is_users and frame.code)
-    is_a_wrong_call = message_of(finding, chain).startswith("TypeError: unsloth_")
-    if unwritten and not is_a_wrong_call and _OF_EXPORTS.search(f"{message_of(finding, chain)} {code}"):
+    if unwritten and not _IS_A_WRONG_CALL(message_of(finding, chain)) and _OF_EXPORTS.search(f"{message_of(finding, chain)} {code}"):
         return f"The job may depend on what a rehearsal leaves out: {unwritten}."
     frames = [frame for link in chain[-1:] for frame in link.frames]
     inside = [each for each in frames if "unsloth" in each.owner and _MODELLING.search(each.function)]
@@ -127,7 +127,8 @@ def _of_the_pretence(finding: Finding, message: str, chain: Sequence[Traceback],
             yield f"{reason} It stopped at `{code}`." if code else reason
     if _is_in_place_of_flash(chain, journal):
         yield "The crash came from the attention that runs here in place of flash attention, which takes other masks."
-    that_run = ("deepspeed", *(() if finding.class_id == UNKNOWN_CLASS else ("unsloth",)))
+    is_explained = finding.class_id != UNKNOWN_CLASS or _IS_A_WRONG_CALL(message)
+    that_run = ("deepspeed", "unsloth") if is_explained else ("deepspeed",)
     owners = " ".join(frame.owner for frame in deepest if frame.owner not in that_run and not _is_meant(frame))
     named = message if _FAILED_IMPORT.search(message) or not chain else owners
     absent = next((name for pair in _ABSENT.findall(message) for name in pair if _GPU_PACKAGE.fullmatch(name)), "")
