@@ -40,6 +40,7 @@ def test_torch_code_for_a_gpu_runs(probed):
         assert torch.cuda.is_available() and torch.cuda.device_count() == 1
         assert torch.cuda.get_device_name(0) == "T4" and torch.cuda.get_device_capability() == (7, 5)
         assert torch.cuda.get_device_properties(0).total_memory == torch.cuda.mem_get_info()[1] == 16 << 30
+        assert torch.cuda.get_device_properties(0).L2_cache_size and not hasattr(torch.cuda.get_device_properties(0), 'total_mem')
         assert not torch.cuda.is_bf16_supported(including_emulation=False)
         torch.cuda.manual_seed_all(0), torch.cuda.reset_peak_memory_stats(), torch.cuda.empty_cache()
 

@@ -99,7 +99,11 @@ def _of_unsloth(finding: Finding, chain: Sequence[Traceback], journal: ProbeFold
         (each.what for each in journal.of(events.Skipped) if re.search("GGUF|merging into", each.what)), ""
     )
     code = " ".join(frame.code.text for link in chain for frame in link.frames if frame.is_users and frame.code)
-    if unwritten and not _IS_A_WRONG_CALL(message_of(finding, chain)) and _OF_EXPORTS.search(f"{message_of(finding, chain)} {code}"):
+    if (
+        unwritten
+        and not _IS_A_WRONG_CALL(message_of(finding, chain))
+        and _OF_EXPORTS.search(f"{message_of(finding, chain)} {code}")
+    ):
         return f"The job may depend on what a rehearsal leaves out: {unwritten}."
     frames = [frame for link in chain[-1:] for frame in link.frames]
     inside = [each for each in frames if "unsloth" in each.owner and _MODELLING.search(each.function)]

@@ -131,7 +131,13 @@ signs:
     summary: "{clash}"
   - message: got an unexpected keyword argument '{keyword:\w+}
     check: environment.library_passed_keyword
-    unless: {message: ["compute_loss() got", "training_step() got", "forward() got", "on_{:\\w+}() got an unexpected"]}
+    unless:
+      message:
+        - compute_loss() got
+        - training_step() got
+        - forward() got
+        - on_{:\w+}() got an unexpected
+        - _Unsloth{:\w+}.__init__() got # its caller is made from the same release, and hands the user's keywords on
     score: 100
     summary: "{caller|a library} passes {keyword}, which the installed release of the library it calls does not take"
   - message:
@@ -402,6 +408,14 @@ examples:
           kind = text_config["kind"]
       KeyError: 'kind'
 near_misses:
+  - why: unsloth's copy of a trainer only forwards the user's keyword.
+    log: |
+      Traceback (most recent call last):
+        File "/app/train.py", line 40, in <module>
+          trainer = SFTTrainer(
+        File "/app/unsloth_compiled_cache/UnslothSFTTrainer.py", line 3126, in __init__
+          super().__init__(
+      TypeError: _UnslothSFTTrainer.__init__() got an unexpected keyword argument 'device_map'
   - log: "AttributeError: `AcceleratorState` object has no attribute `distributed_type`. This happens if `AcceleratorState._reset_state()` was called"
   - log: "ImportError: cannot import name 'load_rows' from 'utils' (/app/utils.py)"
   - why: The library only forwards the user's keyword.

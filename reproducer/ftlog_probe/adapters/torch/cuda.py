@@ -94,12 +94,23 @@ def _memory() -> dict[str, Any]:
     }
 
 
+class _CudaDeviceProperties(SimpleNamespace):
+    """Under torch's name, which an error shows. What the config does not say is an A100's."""
+
+    multi_processor_count, max_threads_per_multi_processor, warp_size = 108, 2048, 32
+    regs_per_multiprocessor, max_threads_per_block, L2_cache_size = 65536, 1024, 40 << 20
+    shared_memory_per_block, shared_memory_per_block_optin, shared_memory_per_multiprocessor = 49152, 166912, 167936
+    clock_rate, memory_clock_rate, memory_bus_width = 1_410_000, 1_215_000, 5120
+    is_integrated = is_multi_gpu_board = pci_bus_id = pci_device_id = pci_domain_id = 0
+    uuid = "0"
+
+
 def _properties(device: Any = None) -> Any:
     gpus.checked(_index(device), "Invalid device id", AssertionError)
     gpu = config.get()
     major, minor = divmod(round(gpu.gpu_capability * 10), 10)
-    sizes = {"multi_processor_count": 108, "max_threads_per_multi_processor": 2048, "warp_size": 32}
-    return SimpleNamespace(name=gpu.gpu_name, major=major, minor=minor, total_memory=gpu.gpu_memory, uuid="0", **sizes)
+    names = dict.fromkeys(("name", "gcnArchName"), gpu.gpu_name)
+    return _CudaDeviceProperties(major=major, minor=minor, total_memory=gpu.gpu_memory, **names)
 
 
 @adapter.patch("torch", PRETEND)

@@ -68,7 +68,10 @@ def _load_without_vllm(module: Any) -> None:
 
     # It lists a repository only to refuse one that holds both a model and an adapter.
     put_in_place({"HfFileSystem": answer(SimpleNamespace(glob=answer([])))}, ("unsloth",))
-    for loader in (module.FastLanguageModel, module.FastModel):
+    for loader in (
+        module.FastLanguageModel,
+        getattr(module, "FastModel", None) or module.FastVisionModel,
+    ):  # as it was called
         wrap(loader, "from_pretrained")(load)
 
 

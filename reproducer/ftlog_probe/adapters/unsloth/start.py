@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from importlib.util import find_spec
+from types import SimpleNamespace
 from typing import Any
 
 from ftlog_probe.adapters.unsloth import adapter, put_in_place
@@ -58,6 +59,8 @@ def _complete_torch(torch: Any) -> None:
 
 def _complete_bitsandbytes(functional: Any) -> None:
     """It looks these up, and only the functions that are replaced would call them."""
+    if functional.lib is None:  # older releases, where their native library does not load
+        replace(functional, lib=SimpleNamespace())
     for name in _GPU_SYMBOLS:
         if not hasattr(getattr(functional.lib, name, None), "restype"):
             vars(functional.lib)[name] = ctypes.CFUNCTYPE(None)(answer(None))
