@@ -127,3 +127,14 @@ def test_parsing_what_the_miniature_wrote_gives_no_verdict(probed):
     """
     result = probed(script).result
     assert result.status == "inconclusive" and "a few random words" in result.doubts[0]
+
+
+def test_a_job_is_told_to_go_on_and_any_other_question_gives_no_verdict(rehearse):
+    report = rehearse("import getpass\nprint(input('Start? (y/N) '), bool(getpass.getpass()))\ninput('Which model? ')")
+    assert "y True" in report["log"] and "another answer than yes to `Start? (y/N)`" in report["not_exercised"]
+    assert report["exit"] == 3 and "Pipe the answers in" in report["notes"][0]
+
+
+def test_under_slurm_nobody_answers_the_real_job_either(rehearse):
+    script = f"#!/bin/bash\n#SBATCH --gres=gpu:1\n{sys.executable} -c \"input('Start? (y/N) ')\"\n"
+    assert rehearse(script, command=("sbatch", "job.sbatch"))["exit"] == 1

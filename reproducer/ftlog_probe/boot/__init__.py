@@ -28,7 +28,14 @@ def _install_for_a_rehearsal() -> None:
     # Each of these acts when it is imported.
     for name in ("core.renames", "observe.sources", "observe.points"):
         import_module(f"ftlog_probe.{name}")
-    for name in ("core.stand_ins", "adapters.trackers", "adapters.hosted", "observe.endings", "elsewhere.paths"):
+    for name in (
+        "core.stand_ins",
+        "adapters.trackers",
+        "adapters.hosted",
+        "observe.endings",
+        "elsewhere.paths",
+        "elsewhere.questions",
+    ):
         import_module(f"ftlog_probe.{name}").install()
     import_module("ftlog_probe.adapters.gpu_packages").install()
     if config.get().mapped_models:

@@ -3,7 +3,6 @@
 import builtins
 import getpass
 import os
-import re
 import sys
 import warnings
 from functools import partial
@@ -20,6 +19,7 @@ from ftlog_probe.adapters.hosted import secret
 from ftlog_probe.core import imports, journal
 from ftlog_probe.core.calls import answer, replace, wrap
 from ftlog_probe.core.frames import is_users
+from ftlog_probe.elsewhere.questions import answer_to
 from ftlog_probe.notebook import commands
 
 _WITHOUT_EFFECT = (
@@ -36,7 +36,6 @@ _WITHOUT_EFFECT = (
 )
 _INSTALLERS = ("pip", "conda", "mamba", "micromamba", "uv")
 _NOT_LOADED = ("autoreload", "tensorboard", "ftlog")
-_ASKS_FOR_A_SECRET = re.compile(r"(?i)token|key|password|secret").search
 
 
 class LeavesCell(BaseException):
@@ -135,9 +134,9 @@ def _draw_bars_as_text(module: Any) -> None:
 
 def _answer_for_the_person() -> None:
     def ask(prompt: object = "") -> str:
-        if _ASKS_FOR_A_SECRET(str(prompt)):
-            return secret()
-        raise LeavesCell("asks for input")
+        if (given := answer_to(str(prompt))) is None:
+            raise LeavesCell("asks for input")
+        return given
 
     kernel = os.getpid()
     replace(builtins, input=ask)

@@ -61,6 +61,8 @@ def lacking(message: str, journal: ProbeFolder, links: Sequence[Link]) -> str:
         advice := _to_install(message, journal)
     ):
         return advice
+    if "EOF when reading a line" in message and not _is_under_slurm(journal):
+        return "The job asks for input. Pipe the answers in, as with: ftlog rehearse -- bash -c 'echo 1 | python train.py'."
     has_a_model = any(each.stage == "load" and each.has_passed for each in journal.of(events.Staged))
     is_empty = _IS_EMPTY(message) or (_MAY_BE_EMPTY(message) and not has_a_model)
     if _IS_MISSING(message) or is_empty or not journal.of(events.Crashed):
@@ -68,9 +70,13 @@ def lacking(message: str, journal: ProbeFolder, links: Sequence[Link]) -> str:
     return ""
 
 
+def _is_under_slurm(journal: ProbeFolder) -> bool:
+    return any(each.service == "Slurm" for each in journal.of(events.Hosted))
+
+
 def _of_the_cluster(message: str, journal: ProbeFolder) -> str:
     found = _OF_THE_CLUSTER(message)
-    if not (found and any(each.service == "Slurm" for each in journal.of(events.Hosted))):
+    if not (found and _is_under_slurm(journal)):
         return ""
     kind = "variable" if "variable" in found[2] else "program"
     return f"The job uses the {kind} {found[1]}, which the cluster may have and this machine has not."
