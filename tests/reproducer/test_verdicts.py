@@ -107,8 +107,12 @@ def name_of(script):
 
 
 @pytest.mark.parametrize("script", TESTABLE, ids=name_of)
-def test_each_script_gets_its_verdict_beside_its_own_log(attempts, script):
-    result = reproduce(ftlog.analyze(script.with_name("run.log"), script=script).settings, attempts)
+def test_each_script_gets_its_verdict_beside_its_own_log(attempts, script, model_folder, tmp_path):
+    read = script
+    if name_of(script) == "data/chat-template":  # it needs a real tokenizer, and its own may not be in the model cache
+        read = tmp_path / script.name
+        read.write_text(script.read_text().replace("distilbert/distilgpt2", model_folder()))
+    result = reproduce(ftlog.analyze(script.with_name("run.log"), script=read).settings, attempts)
     verdict = next(each.verdict for each in result.hypotheses if each.class_id == name_of(script).replace("/", "."))
     assert verdict == EXPECTED[name_of(script)], result.best.reason
 
