@@ -51,6 +51,7 @@ def test_so_does_one_in_a_shell_script(rehearse):
             "#SBATCH --gres=gpu:1\nset -e\na-program-of-theirs run\n",
             "the program a-program-of-theirs, which the cluster",
         ),
+        ("#SBATCH --gres=gpu:1\nset -e\ncd $SITE_DISK/parcels\n", "needs $SITE_DISK/parcels. Set SITE_DISK to"),
         (f"{sys.executable} misspelt.py\necho done\n", "a script did not start: can't open file"),
     ],
 )
@@ -138,3 +139,15 @@ def test_a_job_is_told_to_go_on_and_any_other_question_gives_no_verdict(rehearse
 def test_under_slurm_nobody_answers_the_real_job_either(rehearse):
     script = f"#!/bin/bash\n#SBATCH --gres=gpu:1\n{sys.executable} -c \"input('Start? (y/N) ')\"\n"
     assert rehearse(script, command=("sbatch", "job.sbatch"))["exit"] == 1
+
+
+def test_joined_rows_keep_their_own_length_and_apples_gpu_gives_no_verdict(probed):
+    script = """
+        import torch
+        batch = {"input_ids": torch.ones(1, 7).long(), "position_ids": torch.tensor([[0, 1, 2, 3, 0, 1, 2]])}
+        list(torch.utils.data.DataLoader([0, 1], collate_fn=lambda _: batch))
+        torch.nn.Linear(1, 1).to("mps")
+    """
+    result = probed(script).result
+    assert result.settings.get("data.longest_row") == 4
+    assert result.status == "inconclusive" and "Apple's GPU" in result.doubts[0]

@@ -142,3 +142,18 @@ def test_what_a_failure_cuts_short_is_not_measured_and_a_misled_library_keeps_it
     *_, measured = run.journal.of(events.Measured)
     assert [name for name, site in sites.items() if site in measured.sites] == ["ended"]
     assert OTHER_TRAINING in measured.notes
+
+
+def test_a_second_training_that_fails_after_its_first_step_is_not_passed_over(probed):
+    script = """
+torch.set_grad_enabled(True)
+train()
+second = torch.optim.AdamW(model.parameters())
+for x in rows(8, 2):
+    model(x.cuda()).sum().backward()
+    second.step()
+    1 / 0
+print("went on")
+"""
+    run = probed(HEAD + script, size="full", sites={"a later call": (False, 0)})
+    assert "ZeroDivisionError" in run.errors and run.out == ""

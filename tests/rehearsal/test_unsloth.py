@@ -99,3 +99,7 @@ def test_the_fused_loss_of_this_trl_takes_one_tile_of_logits(probed):
     done = probed(script, size="full")
     (measured,) = done.journal.of(events.Measured)
     assert 0 < measured.training - measured.uses["weights"] < 2 * 2048 * VOCABULARY * 4, done.errors
+
+
+def test_the_backward_pass_of_its_import_is_no_training(probed):
+    assert probed("import unsloth").result.doubts == ("The command ran to its end, and trained nothing.",)

@@ -160,6 +160,14 @@ class Missed(Event):
 
 
 @dataclass
+class Unset(Event):
+    """A batch script puts this variable before this path, and this machine does not set it."""
+
+    variable: str
+    path: str
+
+
+@dataclass
 class ShellFailed(Event):
     """A notebook goes on after a command that fails."""
 

@@ -26,6 +26,11 @@ def is_library(module: object) -> bool:
     return str(module).partition(".")[0] in libraries or str(module).startswith(WRITTEN_BY_UNSLOTH)
 
 
+def is_importing_a_library() -> bool:
+    specs = (getattr(sys.modules.get(name), "__spec__", None) for name in libraries)
+    return any(getattr(spec, "_initializing", False) and not is_users(str(spec and spec.origin)) for spec in specs)
+
+
 def users_line(frame: FrameType | None = None) -> Place | None:
     """The deepest line on the stack that is no library's."""
     frame = frame or sys._getframe(1)

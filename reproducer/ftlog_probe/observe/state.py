@@ -19,7 +19,6 @@ class Run:
     backwards: int = 0
     batches_taken: int = 0
     has_generated: bool = False
-    is_importing: bool = False  # a library that tests itself meanwhile, with a backward pass that is not the job's
     # Set while a trainer runs the loop, and ends it itself. It says whether that is training just now.
     is_training: Callable[[], bool] | None = None
     has_trainer: bool = False

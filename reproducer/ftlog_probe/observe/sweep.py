@@ -201,6 +201,10 @@ def _measures(column: str, tensor: Any, batch: Any, record: Callable[[str, str],
     if is_tokens and rows.shape[1] > record(column, "longest"):
         mask = batch.get("attention_mask") if isinstance(batch, Mapping) and column == "input_ids" else None
         has_mask = mask is not None and getattr(mask, "shape", None) == rows.shape
+        positions = batch.get("position_ids") if isinstance(batch, Mapping) and "attention_mask" not in batch else None
+        if positions is not None and getattr(positions, "shape", None) == rows.shape:  # rows joined without padding
+            yield "longest", positions.amax(1) + 1
+            return
         yield "longest", mask.ne(0).sum(1) if mask is not None and has_mask else (rows != IGNORED).sum(1)
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 from ftlog_probe.core import journal
+from ftlog_probe.core.frames import is_importing_a_library
 from ftlog_probe.device import sharding
 from ftlog_probe.observe.state import mark, run
 from ftlog_probe.shrink import replay
@@ -18,7 +19,7 @@ trained: dict[int, Any] = {}
 
 
 def backward(original: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if run.is_importing:
+    if is_importing_a_library():  # unsloth tests itself then
         return original(*args, **kwargs)
     now = time.monotonic() - run.seconds_swept
     _began[:] = _began or [now]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ftlog.base.masking import mask
 from ftlog.sources.log.events import Frame
+from ftlog.sources.log.owners import PROJECTS
 from ftlog.sources.probe.folder import ProbeFolder
 from ftlog_probe.core import events
 from ftlog_repro.engine.cluster.programs import NOT_HERE
@@ -41,13 +42,6 @@ _STARTS_A_JOB = re.compile(
 )
 _NOT_STARTED = re.compile(r"(?m)can't open file '.+|^\S+\.py: error: .+")  # as Python and argparse say it
 _HOSTED = ("/content/", "/kaggle/")
-_PROJECTS = {
-    "sklearn": "scikit-learn",
-    "cv2": "opencv-python",
-    "PIL": "pillow",
-    "yaml": "pyyaml",
-    "bs4": "beautifulsoup4",
-}
 _WHATEVER_THE_RELEASE = ("NameError", "SyntaxError", "IndentationError", "FileNotFoundError")
 _MOST_OF_A_COMMAND, _MOST_WORDS = 80, 300
 
@@ -55,7 +49,7 @@ _MOST_OF_A_COMMAND, _MOST_WORDS = 80, 300
 def lacking(message: str, journal: ProbeFolder, links: Sequence[Link]) -> str:
     """A sentence, or nothing if the job would lack it too. `message` is the crash's own, or the shell's last words."""
     named = [quoted or bare.rstrip(".") for quoted, bare in _ABSOLUTE.findall(message)] if _IS_MISSING(message) else []
-    if advice := _to_map([*named, *_CANNOT_MAKE.findall(message)], links) or _of_the_cluster(message, journal):
+    if advice := _to_map([*named, *_CANNOT_MAKE.findall(message)], journal, links) or _of_the_cluster(message, journal):
         return advice
     if re.search(r"ImportError|ModuleNotFoundError|PackageNotFoundError", message) and (
         advice := _to_install(message, journal)
@@ -88,7 +82,9 @@ def looked_for(journal: ProbeFolder, links: Sequence[Link]) -> str:
     sought = [path for event in journal.of(events.Missed) for path in event.paths]
     sought += [quoted or bare for each in failed for quoted, bare in _ABSOLUTE.findall(each.last_words)]
     making = [each for each in failed if _fetches(each.command) or _STARTS_A_JOB.search(each.command)]
-    return _to_map(sought, links) or next((f"The job may need what {_failed(each)}" for each in making[-1:]), "")
+    return _to_map(sought, journal, links) or next(
+        (f"The job may need what {_failed(each)}" for each in making[-1:]), ""
+    )
 
 
 def _fetches(command: str) -> bool:
@@ -111,10 +107,13 @@ def shown(text: str, most: int = _MOST_OF_A_COMMAND) -> str:
     return text if len(text) <= most else f"{text[:most]} ..."
 
 
-def _to_map(paths: Sequence[str], links: Sequence[Link]) -> str:
+def _to_map(paths: Sequence[str], journal: ProbeFolder, links: Sequence[Link]) -> str:
     path = next(_not_here(paths, links), None)
     if not path:
         return ""
+    for unset in journal.of(events.Unset):
+        if f"{path}/".startswith(f"{unset.path}/"):
+            return f"The job needs ${unset.variable}{path}. Set {unset.variable} to a folder here, or to one that --map fills."
     is_file = bool(re.search(r"\.[A-Za-z]\w{0,10}$", path))
     folder = os.path.dirname(path) if is_file else path
     if f"{folder}/" in _HOSTED or os.path.exists(folder):
@@ -149,7 +148,7 @@ def _to_install(message: str, journal: ProbeFolder) -> str:
         return ""  # the package is there, in another release
     if difflib.get_close_matches(module, [path.stem for path in Path().glob("*.py") if path.stem != module], 1, 0.8):
         return ""  # a module of the project's, misspelt
-    absent, project = Installs.of(journal).absent, _PROJECTS.get(module, module.replace("_", "-"))
+    absent, project = Installs.of(journal).absent, PROJECTS.get(module, module.replace("_", "-"))
     if absent:
         line = shlex.join(["pip", "install", *dict.fromkeys(absent)])
         return f"The job installs packages that this environment lacks, and a rehearsal installs nothing. First run: {line}"

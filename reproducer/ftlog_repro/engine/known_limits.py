@@ -28,6 +28,7 @@ _ALWAYS = {
     r"|instantiate dummy base class|module 'torch._C' has no attribute '_cuda": (
         "The job uses a part of CUDA that cannot be imitated on a CPU."
     ),
+    r"not linked with support for mps": "The job asks for Apple's GPU. A rehearsal pretends NVIDIA's, where that fails.",
     r"\nassert .*\.is_pinned\b": "The job checks that a tensor is pinned, and a rehearsal does not follow that.",
     r"has no stand-in|'NoStandIn'": "The job uses a part of a GPU package that has no stand-in.",
     r"\nassert .*is_(flash_attn|liger|vllm|xformers)\w*available": "The job insists on a package that needs a GPU.",

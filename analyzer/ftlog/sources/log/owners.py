@@ -28,12 +28,14 @@ _OWNERS = (
     (r"^<string|/bin/[\w-]+$|\.pyx$|/datasets_modules/", UNNAMED),
 )
 # As pip knows them.
-_PROJECTS = {
+PROJECTS = {
     "swift": "ms-swift",
     "llmtuner": "llamafactory",
     "PIL": "pillow",
     "sklearn": "scikit-learn",
     "yaml": "pyyaml",
+    "cv2": "opencv-python",
+    "bs4": "beautifulsoup4",
 }
 
 
@@ -42,5 +44,5 @@ def owner_of(path: str) -> str:
     """Empty for the user's own code."""
     for pattern, name in _OWNERS:
         if found := re.search(pattern, path):
-            return name or _PROJECTS.get(found[1], found[1])
+            return name or PROJECTS.get(found[1], found[1])
     return ""

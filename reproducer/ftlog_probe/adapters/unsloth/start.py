@@ -14,7 +14,6 @@ from ftlog_probe.core.calls import answer, replace, wrap
 from ftlog_probe.core.config import PRETEND, Mode
 from ftlog_probe.device import view
 from ftlog_probe.device.meta import measurement
-from ftlog_probe.observe.state import run
 
 # Each only makes it faster, or reaches for the network.
 _OFF = (
@@ -47,7 +46,6 @@ def _prepare() -> None:
     _hidden.update({name: sys.modules.get(name) for name in _HIDDEN})
     sys.modules.update(dict.fromkeys(_HIDDEN))  # type: ignore[arg-type]
     imports.after("unsloth_zoo.compiler", lambda older: vars(older).update(UNSLOTH_COMPILE_LOCATION=written))
-    run.is_importing = "unsloth" not in sys.modules
     imports.after("torch", _complete_torch)
     imports.after("bitsandbytes.functional", _complete_bitsandbytes)
     imports.after("triton.backends.nvidia.driver", lambda driver: replace(driver, libcuda_dirs=answer([])))
@@ -73,7 +71,6 @@ if not config.IS_REAL and find_spec("unsloth"):
 
 @adapter.patch("unsloth", PRETEND)
 def _end_the_import(_: Any) -> None:
-    run.is_importing = False
     for name, module in _hidden.items():
         sys.modules.pop(name, None) if module is None else sys.modules.update({name: module})
     gc.freeze()  # it collects dozens of times, and would go through all that it has imported

@@ -49,7 +49,7 @@ class Progress:
     visits: Counter[str] = field(default_factory=Counter)
     left: set[str] = field(default_factory=set)  # the sites whose loop has been seen to go on or to end
     cut: set[str] = field(default_factory=set)  # those whose loop a failure ended first
-    unstepped: str = ""  # the site of the last call, if it had gradients and no step has followed
+    unstepped: str = ""  # the site of the last call, if it had gradients and its training is not yet measured
     has_passed_over: bool = False
 
     @property
@@ -221,8 +221,12 @@ def note_backward() -> None:
 def note_step(optimizer: Any, *_: Any) -> None:
     if not is_counting():
         return
-    progress.steps, progress.unstepped = progress.steps + 1, ""
+    progress.steps += 1
     progress.steps_of[optimizer] = progress.steps_of.get(optimizer, 0) + 1
+    if (
+        progress.steps_of[optimizer] >= STEPS
+    ):  # in its first step, the optimizer's state has not yet met the activations
+        progress.unstepped = ""
     if progress.steps_of[optimizer] == len(result.steps) <= STEPS:
         result.steps.append(len(simulator().ledger.trace))
     if progress.is_settled and not progress.is_in_trainer:

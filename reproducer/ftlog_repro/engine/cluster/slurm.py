@@ -100,9 +100,18 @@ def _run_job(command: Sequence[str], options: Options, job: int) -> int:
     before = config.get()
     try:
         variables = _allocate(options, job)
+        _note_unset(variables)
         return _wait([subprocess.Popen(command, env=variables, cwd=options.get("chdir"), close_fds=False)])
     finally:
         _tell_the_probe(before)
+
+
+def _note_unset(variables: Mapping[str, str]) -> None:
+    """A site sets variables such as SCRATCH. Without one, `$SCRATCH/data` is /data."""
+    if os.path.isfile(script := variables.get(_SCRIPT, "")):
+        for name, path in re.findall(r"\$\{?(\w+)\}?(/[\w.-]+)", Path(script).read_text("utf-8", "replace")):
+            if name not in variables:
+                journal.emit(events.Unset(name, path))
 
 
 def _allocate(options: Options, job: int) -> dict[str, str]:
