@@ -1,4 +1,4 @@
-"""python -m release_indexer FOLDER [--offline] [pip's options, such as --index-url]"""
+"""python -m release_indexer FOLDER [--offline] [--only LIBRARY...] [pip's options, such as --index-url]"""
 
 import argparse
 import gc
@@ -29,12 +29,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Rebuild the index of the libraries' releases from their wheels.")
     parser.add_argument("folder", type=Path, help="where the wheels are kept between runs")
     parser.add_argument("--offline", action="store_true", help="read the wheels that are there, and fetch none")
+    names = [library.name for library in LIBRARIES]
+    parser.add_argument(
+        "--only", nargs="+", choices=names, default=names, metavar="LIBRARY", help="leave the others' files as they are"
+    )
     options, for_pip = parser.parse_known_args()
+    chosen = [library for library in LIBRARIES if library.name in options.only]
     if not options.offline:
-        wheels.fetch(LIBRARIES, options.folder, for_pip)
+        wheels.fetch(chosen, options.folder, for_pip)
     gc.disable()  # it would go through millions of facts again and again, and nothing here makes cycles
-    read = {library.name: read_library(library, options.folder) for library in LIBRARIES}
+    read = {library.name: read_library(library, options.folder) for library in chosen}
     masks = {name: each for name, (_, each) in read.items()}
+    masks |= {name: tables.masks_in((FOLDER / f"{name}.json").read_text("utf-8")) for name in names if name not in read}
     for name, (releases, _) in read.items():
         (FOLDER / f"{name}.json").write_text(tables.document(releases, tables.trimmed(name, masks)), "utf-8")
 

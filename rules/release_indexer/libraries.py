@@ -28,6 +28,8 @@ class Library:
     skimmed: str = r"(?!)"
     # Whether its classes' members and its functions' parameters are kept, besides its names.
     has_signatures: bool = True
+    # The classes whose defaults are kept.
+    with_defaults: str = r"(?!)"
 
     @property
     def module(self) -> str:
@@ -42,9 +44,10 @@ LIBRARIES = (
         "transformers",
         "4.26",
         skimmed=rf"models/(?!({_MODELS})/(?!modeling_(tf|flax)|modular|convert)).+/?|utils/dummy",
+        with_defaults="(Seq2Seq)?TrainingArguments",
     ),
-    Library("trl", "0.4", list),
-    Library("peft", "0.1", list),
+    Library("trl", "0.4", list, with_defaults=r"\w*(Config|Trainer)"),
+    Library("peft", "0.1", list, with_defaults="LoraConfig|PeftConfig(Mixin)?"),
     Library("accelerate", "0.16", skimmed="test_utils/|commands/(?!config/config_args)"),
     Library("datasets", "2.9"),
     Library("huggingface-hub", "0.12", skimmed="inference/|cli/|commands/"),

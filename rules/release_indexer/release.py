@@ -15,7 +15,7 @@ from release_indexer import source
 from release_indexer.libraries import LIBRARIES, Library
 
 _INDEXED = {library.module for library in LIBRARIES}
-_SIGNATURES = ("classes", "bases", "calls", "successors")
+_SIGNATURES = ("classes", "bases", "calls", "successors", "aliases")
 _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64", "python_version": "3.11"}
 # Most files are the same from one release to the next.
 Parsed = dict[tuple[str, int], set[Fact]]
@@ -40,10 +40,11 @@ def read_wheel(path: Path, library: Library, parsed: Parsed) -> Contents:
         name = next(file for file in files if re.fullmatch(r"[^/]+\.dist-info/METADATA", file.filename))
         metadata = BytesHeaderParser().parsebytes(wheel.read(name))
     facts |= _starred(facts) | {fact for line in metadata.get_all("Requires-Dist", []) for fact in _required(line)}
+    facts |= _respelled(facts, library.module)
     # Some build tools stamp every file with one fixed day in the past.
     year, month, day = max(file.date_time for file in files)[:3]
     built = f"{year}-{month:02}-{day:02}" if year > 2020 else ""
-    kept = {fact for fact in facts if fact.table not in ("all", "stars")}
+    kept = {fact for fact in facts if fact.table not in ("all", "stars", "endings")}
     return Contents(built, metadata.get("Requires-Python", ""), kept)
 
 
@@ -55,11 +56,16 @@ def _read_file(wheel: zipfile.ZipFile, path: str, library: Library) -> set[Fact]
     if path.endswith(".so"):
         return folders | source.skim("", module)
     text = wheel.read(path).decode("utf-8", "replace")
-    facts = source.skim(text, module) if library.skims(path) else source.read(text, module, is_package)
+    if library.skims(path):
+        facts = source.skim(text, module) | source.stubs(text, module)
+    else:
+        facts = source.read(text, module, is_package)
     return folders | {fact for fact in facts if _is_wanted(fact, library)}
 
 
 def _is_wanted(fact: Fact, library: Library) -> bool:
+    if fact.table == "defaults":
+        return bool(re.fullmatch(library.with_defaults, fact.owner))
     if fact.table in ("needs", "uses"):
         return fact.owner.partition(".")[0] in _INDEXED - {library.module}
     return bool(fact.table and fact.name) and (library.has_signatures or fact.table not in _SIGNATURES)
@@ -84,6 +90,18 @@ def _starred(facts: set[Fact]) -> set[Fact]:
     # Deeper packages would only repeat what the top one lists.
     modules = [module for module in tables["stars"] if not re.search(r"\.(models|pipelines)\b(?!\.auto$)", module)]
     return {Fact("modules", module, name) for module in modules for name in received(module, ())}
+
+
+def _respelled(facts: set[Fact], module: str) -> set[Fact]:
+    """The names that a lazy top module serves under another ending too."""
+    endings = [fact.name.split(">") for fact in facts if fact.table == "endings"]
+    names = [fact.name for fact in facts if fact.table == "modules" and fact.owner == module]
+    return {
+        Fact("modules", module, name.removesuffix(found) + asked)
+        for asked, found in endings
+        for name in names
+        if name.endswith(found)
+    }
 
 
 def _required(line: str) -> list[Fact]:

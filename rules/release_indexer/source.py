@@ -5,18 +5,19 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 
-from ftlog.diagnosis.releases.facts import ANY_KEYWORD, EXISTS, INHERITS, Fact
+from ftlog.diagnosis.releases.facts import ANY_KEYWORD, EXISTS, INHERITS, Fact, with_default
+from release_indexer.defaults import defaults_of
+from release_indexer.deprecations import SPEAKS, announced, renamed_by_decorators
+from release_indexer.served import respelled, served
+from release_indexer.syntax import Function, bound, keywords_of, last_name, text_of, unnested
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 # Code under such a test knows that releases differ, so what it takes is optional.
 _ASKS_FIRST = re.compile(
     r"(?i:version|hasattr|getattr|signature|parameters|greater|less|least|_ge_|_gte?_|support)|[A-Z]_[A-Z]|_v?\d"
 )
 _ALL = re.compile(r"(?ms)^__all__ = \[(.*?)\]")
+_OLD_CLASS = re.compile(r"class `?\w+`? is deprecated")
 _STAR = re.compile(r"(?m)^\s*from \.(\w+) import \*")
-_USE_INSTEAD = re.compile(
-    r"`(?:--)?(\w+)`[^`.]{0,40}deprecated[^`]{0,140}?\b(?:[Uu]se|[Uu]sing|in favor of)(?: the)? `(?:--)?(\w+)`"
-)
 
 
 def skim(text: str, module: str) -> set[Fact]:
@@ -24,6 +25,12 @@ def skim(text: str, module: str) -> set[Fact]:
     names = (name for listed in _ALL.findall(text) for name in re.findall(r"\w+", listed))
     stars = (Fact("stars", module, f"{module}.{name}") for name in _STAR.findall(text))
     return {Fact("modules", module, EXISTS), *(Fact("all", module, name) for name in names), *stars}
+
+
+def stubs(text: str, module: str) -> set[Fact]:
+    """The successors of the classes that a skimmed file keeps only under an old name."""
+    facts = read(text, module, False) if _OLD_CLASS.search(text) else set()
+    return {fact for fact in facts if fact.table in ("aliases", "successors") and not fact.owner}
 
 
 def read(text: str, module: str, is_package: bool) -> set[Fact]:
@@ -36,6 +43,8 @@ def read(text: str, module: str, is_package: bool) -> set[Fact]:
     reader = _Reader(module, is_package)
     reader.define(tree.body)
     reader.take(tree, "needs")
+    if SPEAKS.search(text):
+        reader.facts.update(announced(tree))
     return reader.facts | {each for each in skim(text, module) if each.table != "stars"}
 
 
@@ -50,15 +59,17 @@ class _Reader:
         self.facts.update(Fact(table, owner, name) for name in names)
 
     def define(self, body: Sequence[ast.AST]) -> None:
-        for node in _unnested(body):
-            self.add("modules", self.module, *_bound(node))
+        statements = list(unnested(body))
+        self.add("modules", self.module, *served(statements))
+        for node in statements:
+            self.add("modules", self.module, *bound(node))
             if isinstance(node, ast.ClassDef):
                 self.define_class(node)
             elif isinstance(node, Function) and not node.name.startswith("_"):
                 self.define_function(node.name, node)
             elif isinstance(node, ast.ImportFrom):
                 self.pass_on(node)
-            if isinstance(node, ast.Assign | ast.AnnAssign) and "CONFIG_MAPPING_NAMES" in _bound(node):
+            if isinstance(node, ast.Assign | ast.AnnAssign) and "CONFIG_MAPPING_NAMES" in bound(node):
                 self.add("model_types", "", *_keys(node))
 
     def pass_on(self, node: ast.ImportFrom) -> None:
@@ -78,37 +89,32 @@ class _Reader:
 
     def define_class(self, node: ast.ClassDef) -> None:
         self.add("classes", node.name, EXISTS)
-        self.add("bases", node.name, *(name for base in node.bases if (name := _last_name(base)) != node.name and name))
-        statements = list(_unnested(node.body))
-        self.add("classes", node.name, *(name for each in statements for name in _bound(each)))
+        self.add("bases", node.name, *(name for base in node.bases if (name := last_name(base)) != node.name and name))
+        statements = list(unnested(node.body))
+        self.add("classes", node.name, *(name for each in statements for name in bound(each)), *served(statements))
+        self.add("defaults", node.name, *(with_default(*each) for each in defaults_of(node)))
+        if "ModuleType" in map(last_name, node.bases):
+            self.add("endings", "", *(f"{asked}>{found}" for asked, found in respelled(statements)))
         for each in ast.walk(node):
-            if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store) and _last_name(each.value) == "self":
+            if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store) and last_name(each.value) == "self":
                 self.add("classes", node.name, each.attr)
-            elif isinstance(each, ast.Constant) and isinstance(each.value, str) and "deprecated" in each.value:
-                pairs = _USE_INSTEAD.findall(" ".join(each.value.split()))
-                self.add("successors", node.name, *(f"{old}>{new}" for old, new in pairs if old != new))
+            elif isinstance(each, ast.Call) and last_name(each) == "setattr" and len(each.args) == 3:
+                self.add("classes", node.name, text_of(each.args[1]) if last_name(each.args[0]) == "self" else "")
         methods = [each for each in statements if isinstance(each, Function)]
         for method in methods:
             self.define_function(f"{node.name}.{method.name}", method)
-        if "dataclass" in map(_last_name, node.decorator_list) and all(each.name != "__init__" for each in methods):
+        if "dataclass" in map(last_name, node.decorator_list) and all(each.name != "__init__" for each in methods):
             fields = (each for each in statements if isinstance(each, ast.AnnAssign))
-            names = (name for each in fields if "init=False" not in ast.unparse(each) for name in _bound(each))
+            names = (name for each in fields if "init=False" not in ast.unparse(each) for name in bound(each))
             self.add("calls", f"{node.name}.__init__", EXISTS, INHERITS, *names)
 
     def define_function(self, name: str, node: Function) -> None:
         arguments = node.args
-        named = [each.arg for each in (*arguments.args, *arguments.kwonlyargs) if each.arg not in ("self", "cls")]
         most = 99 if arguments.vararg else len(arguments.posonlyargs + arguments.args)
-        self.add("calls", name, EXISTS, f"#{most}", *named)
+        self.add("calls", name, EXISTS, f"#{most}", *keywords_of(node))
+        self.add("calls", name, *(old for old, _ in renamed_by_decorators(node)))
         if arguments.kwarg:
-            self.add("calls", name, ANY_KEYWORD, *_popped(node, arguments.kwarg.arg))
-        for decorator in node.decorator_list:
-            if isinstance(decorator, ast.Call) and _last_name(decorator) == "deprecate_kwarg":
-                given = {each.arg: _text(each.value) for each in decorator.keywords}
-                old = _text(decorator.args[0]) if decorator.args else given.get("old_name", "")
-                self.add("calls", name, old)
-                if new := given.get("new_name"):
-                    self.add("successors", name.partition(".")[0], f"{old}>{new}")
+            self.add("calls", name, ANY_KEYWORD)
 
     def take(self, node: ast.AST, table: str) -> None:
         """`needs` is what an import of the file takes, `uses` what its functions take, and `` what is optional."""
@@ -125,7 +131,7 @@ class _Reader:
             if path := self.path(node.value):
                 self.add(table, path, node.attr)
         elif isinstance(node, ast.Call):
-            self.add(table and "passes", _last_name(node), *(each.arg for each in node.keywords if each.arg))
+            self.add(table and "passes", last_name(node), *(each.arg for each in node.keywords if each.arg))
         inner = table and "uses" if isinstance(node, Function | ast.Lambda) else table
         if isinstance(node, ast.If | ast.IfExp):
             self.take(node.test, inner)
@@ -141,46 +147,11 @@ class _Reader:
         return self.foreign.get(node.id, "") if isinstance(node, ast.Name) else ""
 
 
-def _unnested(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
-    """The statements of a scope, with those under its `if` and `try`."""
-    for node in body:
-        if isinstance(node, ast.If | ast.Try | ast.ExceptHandler | ast.With):
-            yield from _unnested(list(ast.iter_child_nodes(node)))
-        else:
-            yield node
-
-
-def _bound(node: ast.AST) -> list[str]:
-    if isinstance(node, Function | ast.ClassDef):
-        return [node.name]
-    targets = node.targets if isinstance(node, ast.Assign) else [node.target] if isinstance(node, ast.AnnAssign) else []
-    names = (each for target in targets for each in ast.walk(target) if isinstance(each, ast.Name))
-    return [each.id for each in names if isinstance(each.ctx, ast.Store)]
-
-
 def _keys(node: ast.AST) -> Iterator[str]:
     for each in ast.walk(node):
         keys = each.elts[:1] if isinstance(each, ast.Tuple) else each.keys if isinstance(each, ast.Dict) else []
-        yield from filter(None, map(_text, keys))
-
-
-def _popped(node: Function, keywords: str) -> Iterator[str]:
-    """The keywords that a function takes out of its `**kwargs` by name."""
-    for each in ast.walk(node):
-        if isinstance(each, ast.Call) and isinstance(each.func, ast.Attribute) and each.args:
-            is_taken = each.func.attr == "pop" and _last_name(each.func.value) == keywords
-            yield from [_text(each.args[0])] if is_taken else []
+        yield from filter(None, map(text_of, keys))
 
 
 def _goes_on(handler: ast.ExceptHandler) -> bool:
     return not isinstance(handler.body[-1], ast.Raise)
-
-
-def _last_name(node: ast.AST) -> str:
-    if isinstance(node, ast.Call):
-        return _last_name(node.func)
-    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
-
-
-def _text(node: ast.AST | None) -> str:
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from packaging.version import Version
 
-from ftlog.diagnosis.releases.facts import ANY_KEYWORD, EXISTS, INHERITS, Fact, spelled
+from ftlog.diagnosis.releases.facts import ANY_KEYWORD, EXISTS, INHERITS, Fact, spelled, unspelled
 from release_indexer.release import Contents
 
 # Each fact, with a bit for each release that has it.
@@ -69,6 +69,19 @@ def document(releases: Sequence[Sequence[str]], masks: Masks) -> str:
         )
         parts.append(f'"{table}":{{\n' + ",\n".join(lines) + "}")
     return "{" + ",\n".join(parts) + "}\n"
+
+
+def masks_in(text: str) -> Masks:
+    """Reads a `document` back."""
+    tables = json.loads(text)
+    count = len(tables.pop("releases"))
+    return {
+        Fact(table, owner, name): unspelled(span, count)
+        for table, owners in tables.items()
+        for owner, groups in owners.items()
+        for span, names in groups.items()
+        for name in names.split()
+    }
 
 
 def _compact(value: object) -> str:

@@ -1,5 +1,6 @@
 """Fetches the released wheels with pip, which knows the index's address. No source archive: pip would run it."""
 
+import os
 import re
 import subprocess
 import sys
@@ -58,4 +59,6 @@ def _chosen(library: Library, versions: Sequence[Version]) -> list[Version]:
 
 
 def _pip(*arguments: str) -> "subprocess.CompletedProcess[str]":
-    return subprocess.run([sys.executable, "-m", "pip", *arguments, *_WHEELS], capture_output=True, text=True)
+    command = [sys.executable, "-m", "pip", *arguments, *_WHEELS]
+    # A pip that is set to be quiet lists no versions.
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PIP_QUIET": "0"})

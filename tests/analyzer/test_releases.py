@@ -10,9 +10,11 @@ import pytest
 from ftlog.diagnosis.analysis import diagnose
 from ftlog.diagnosis.releases.catalog import catalog, indexed
 from ftlog.diagnosis.releases.facts import FOLDER, spelled, unspelled
-from ftlog.diagnosis.releases.successors import REIMPORTED, RENAMED, renames
+from ftlog.diagnosis.releases.pins import pins_for
+from ftlog.diagnosis.releases.successors import REIMPORTED, RENAMED, renamed_export, renamed_member, renames
 from ftlog.diagnosis.rules.library import built_in
 from ftlog.run.keys import RELEASED
+from ftlog.run.settings import Origin, Settings
 from ftlog.sources.installed import installed_in, interpreter_of
 from ftlog.sources.log.transcript import read_transcript
 from support import CORPUS, ftlog_command, report_of
@@ -49,7 +51,6 @@ NO_QWEN3 = "ValueError: The checkpoint you are trying to load has model type `qw
         (cannot_import("GRPOConfig", "trl"), "your code imports trl.GRPOConfig, which came with trl 0.14", ["trl>=0.14,<1"]),
         (NO_QWEN3, "qwen3, which came with transformers 4.51", ["transformers>=4.51,<5"]),
         (crash(rejects("LoraConfig.__init__", "eva_config"), "peft/config.py: return config_cls(**kwargs)"), "came with peft 0.14", ["peft>=0.14"]),
-        (crash(rejects("__init__", "logging_dir"), "train.py: accelerator = Accelerator("), "accelerate 0.20", ["accelerate<0.20"]),
         (crash(rejects("DPOTrainer.compute_loss", "num_items_in_batch"), "transformers/trainer.py: self.compute_loss("), "since transformers 4.46", ["trl>=0.12,<1"]),
         (crash("TypeError: DPOTrainer.log() takes 2 positional arguments but 3 were given", "transformers/trainer.py: self.log(logs, start_time)"), "start_time", ["trl>=0.13,<1"]),
         # The name came back years later, for something else.
@@ -154,7 +155,7 @@ def test_the_successors_that_are_kept_by_hand_exist():
         _, module, _, name, *_ = line.split()
         assert catalog(module).offering(module, name), line
     for owner, pairs in RENAMED.items():
-        library = catalog("trl" if owner.endswith("Config") else "transformers")
+        library = catalog({"PPOConfig": "trl", "Accelerator": "accelerate"}.get(owner, "transformers"))
         callee = f"{owner}.{'from_pretrained' if owner == 'PreTrainedModel' else '__init__'}"
         assert all(library.with_keyword(callee, old) for old in pairs), owner
 
@@ -216,3 +217,97 @@ def test_a_launchers_interpreter_is_the_one_in_its_first_line(tmp_path):
 
 def test_folders_are_read_without_running_anything(packages):
     assert installed_in([str(packages)]).section("environment") == {"accelerate": "0.34.2", "huggingface_hub": "0.20.3"}
+
+
+@pytest.mark.parametrize(
+    ("library", "owner", "old", "new"),
+    [
+        ("datasets", "load_dataset", "use_auth_token", "token"),
+        ("datasets", "load_dataset", "ignore_verifications", None),
+        ("datasets", "Dataset.push_to_hub", "branch", "revision"),
+        ("datasets", "Dataset.save_to_disk", "fs", None),
+        ("transformers", "AutoModelForCausalLM.from_pretrained", "use_auth_token", "token"),
+        ("transformers", "Seq2SeqTrainer.train", "model_path", "resume_from_checkpoint"),
+        ("transformers", "Trainer", "model_path", None),
+        ("transformers", "GPTQConfig", "disable_exllama", None),
+        ("trl", "SFTConfig", "max_seq_length", "max_length"),
+        ("trl", "SFTConfig", "no_cuda", "use_cpu"),
+        ("trl", "DPOConfig", "padding_value", None),
+    ],
+)
+def test_a_keyword_is_renamed_only_where_its_value_stays(library, owner, old, new):
+    assert renames(catalog(library), owner).get(old) == new
+
+
+def test_members_and_exports_are_renamed():
+    transformers = catalog("transformers")
+    assert renamed_member(transformers, "Seq2SeqTrainer", "tokenizer") == "processing_class"
+    assert renamed_member(transformers, "PreTrainedTokenizerBase", "as_target_tokenizer") == ""
+    assert renamed_export(transformers, "ViTFeatureExtractor") == "ViTImageProcessor"
+    assert renamed_export(transformers, "AutoModelWithLMHead") == ""
+    assert renamed_export(catalog("peft"), "prepare_model_for_int8_training") == "prepare_model_for_kbit_training"
+    assert renamed_export(catalog("datasets"), "load_metric") == ""
+
+
+def test_a_name_that_getattr_serves_is_dated_by_when_it_stopped():
+    error = "AttributeError: RobertaTokenizer has no attribute additional_special_tokens_ids"
+    cause = report_of(crash(error, "train.py: tok.additional_special_tokens_ids", transformers="5.1.0")).cause
+    assert "transformers 5.0 " in cause.summary and "extra_special_tokens_ids" in cause.fixes[0].summary
+    transformers = catalog("transformers")
+    assert transformers.offering("transformers", "BertTokenizerFast") == transformers.everywhere
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "ValueError: BuilderConfig JsonConfig(name='default') doesn't have a '{}' key.",
+        rejects("JsonConfig.__init__", "{}"),
+    ],
+)
+def test_a_lost_keyword_is_named_where_something_below_fails_on_it(error):
+    def cause(keyword):
+        frames = (
+            "train.py: rows = load_dataset(",
+            "datasets/load.py: build()",
+            "datasets/builder.py: Config(**keywords)",
+        )
+        log = crash(error.format(keyword), *frames, datasets="4.0.0")
+        return report_of(log.replace('load.py", line 9, in step', 'load.py", line 9, in load_dataset')).cause
+
+    lost = cause("use_auth_token")
+    assert "load_dataset(use_auth_token=), which datasets 3.0" in lost.summary
+    assert lost.fixes[0].summary == "Write token in place of use_auth_token."
+    assert "removed" not in cause("colour").summary
+
+
+def test_the_successor_comes_before_the_downgrade():
+    cause = report_of(crash(rejects("__init__", "logging_dir"), "train.py: accelerator = Accelerator(")).cause
+    assert "accelerate 0.20" in cause.summary and "project_dir" in cause.fixes[0].summary
+    assert cause.fixes[1].requirements == ("accelerate<0.20",)
+
+
+def test_a_new_import_says_what_differs():
+    assert "eps=1e-6 and weight_decay=0.0" in report_of(cannot_import("AdamW", "transformers")).cause.fixes[0].summary
+    fix = report_of(cannot_import("ViTFeatureExtractor", "transformers")).cause.fixes[0]
+    assert fix.code == "from transformers import ViTImageProcessor as ViTFeatureExtractor"
+
+
+def pinned(**bounds):
+    now = "transformers=5.27.1 trl=1.21.0 peft=0.22.0 accelerate=1.16.0 datasets=5.2.0 huggingface_hub=2.8.0 tokenizers=0.23.3 torch=2.13.0"
+    settings = Settings()
+    for name, version in (each.split("=") for each in now.split()):
+        settings.put(f"environment.{name}", version, Origin("seen", "the test"))
+    pins = pins_for(settings, {name: catalog(name).within(each) for name, each in bounds.items()})
+    return dict(pin.split("==") for pin in pins)
+
+
+def test_a_pin_takes_along_what_must_fit_it():
+    pins = pinned(trl="<0.12")
+    assert (pins["trl"], pins["transformers"], pins["tokenizers"]) == ("0.11.4", "4.45.2", "0.20.3")
+    assert pins["huggingface-hub"].startswith("0.") and "torch" not in pins
+    assert pinned(transformers="<5")["transformers"] == "4.57.6"
+
+
+@pytest.mark.parametrize("bounds", [{"transformers": "<4.51", "trl": ">=1"}, {"trl": "<0.1"}, {"trl": ">=1"}, {"diffusers": "<1"}])  # fmt: skip
+def test_there_is_no_pin_where_none_fits_or_none_is_needed(bounds):
+    assert pinned(**bounds) == {}

@@ -48,6 +48,22 @@ def caller_of(scene: Scene, keyword: str = "") -> Caller:
     return Caller("the model's own code" if is_models else package_of(frame), library, False, frame)
 
 
+def entry_of(scene: Scene) -> tuple[Caller, list[tuple[Catalog, str]]]:
+    """The user's last call, with what the index may call the library's function that it entered."""
+    frames = scene.frames
+    last = max((at for at, each in enumerate(frames) if each.is_users), default=None)
+    if last is None:
+        return Caller(""), []
+    caller = Caller("your code", None, True, frames[last])
+    entered = next((each for each in frames[last + 1 :] if not _only_relays(each)), None)
+    if not entered or not (library := catalog(package_of(entered))):
+        return caller, []
+    inside = entered.path.replace("\\", "/").removesuffix(".py").rpartition(f"/{library.module}/")[2]
+    defined = library.names("modules", f"{library.module}/{inside}".removesuffix("/__init__").replace("/", "."))
+    callees = [name if name == entered.function else f"{name}.{entered.function}" for name in defined]
+    return caller, [(library, callee) for callee in callees if library.having("calls", callee)]
+
+
 def package_of(frame: Frame) -> str:
     path = frame.path.replace("\\", "/")
     if found := _PACKAGE.search(path):

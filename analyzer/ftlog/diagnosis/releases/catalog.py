@@ -5,6 +5,7 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
+from urllib.parse import unquote
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -70,6 +71,17 @@ class Catalog:
         for base, span in self.names("bases", owner).items() if depth else ():
             mask |= span & defers & self.with_keyword(f"{base}.{method}", keyword, depth - 1)
         return mask
+
+    def default(self, owner: str, keyword: str, position: int) -> str | None:
+        """As Python source, from the class or its nearest base in this library. None unless that declares a literal."""
+        owners = [owner]
+        for each in owners:
+            for entry, mask in self.names("defaults", each).items():
+                if mask >> position & 1 and entry.startswith(f"{keyword}="):
+                    return unquote(entry.partition("=")[2]) or None
+            bases = self.names("bases", each).items()
+            owners += [base for base, mask in bases if mask >> position & 1 and base not in owners]
+        return None
 
     def within(self, bounds: str) -> int:
         wanted = SpecifierSet("" if bounds == EXISTS else bounds)

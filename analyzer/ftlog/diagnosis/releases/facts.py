@@ -8,7 +8,9 @@ as `3-10,12-` counts in that list. In memory it is a mask, with a bit for each r
 | modules, imported | a module | what it defines or exports; what it only imports |
 | classes, bases | a class | its own members; its base classes |
 | calls | `function` or `Class.method` | its keywords, and `#N` where it takes N positional arguments at most |
-| successors | a class | `old>new`, from its deprecation messages |
+| successors | a class, `function` or `Class.method`; none for exports | `old>new`, from deprecation messages |
+| aliases | the same | those whose code hands the old name's value or call on, unchanged |
+| defaults | a class | `keyword=source`, with spaces as in a URL, and no source unless it is a literal |
 | model_types | none | the keys of the Auto classes |
 | requires, supports | a distribution | the bounds that the wheel declares, outright or under an extra |
 | needs, uses | another library's module | what is taken from it on import; within functions |
@@ -29,6 +31,10 @@ class Fact(NamedTuple):
     table: str
     owner: str
     name: str
+
+
+def with_default(keyword: str, source: str) -> str:
+    return f"{keyword}={source.replace('%', '%25').replace(' ', '%20')}"
 
 
 def runs(mask: int) -> list[range]:

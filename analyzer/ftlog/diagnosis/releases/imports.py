@@ -6,7 +6,7 @@ from collections import Counter
 from ftlog.diagnosis.releases.catalog import Catalog
 from ftlog.diagnosis.releases.facts import EXISTS
 from ftlog.diagnosis.releases.installation import Installed
-from ftlog.diagnosis.releases.successors import REIMPORTED, new_home
+from ftlog.diagnosis.releases.successors import REIMPORTED, new_home, renamed_export
 from ftlog.diagnosis.scene import Scene
 
 
@@ -35,6 +35,8 @@ def new_import(scene: Scene, library: Catalog, module: str, name: str, own: Inst
             whole_lines.append(REIMPORTED[entry])
         elif home := module if stays else new_home(library, position, module, wanted):
             homes.setdefault(home, []).append(entry)
+        elif (new := renamed_export(library, wanted)) and (home := new_home(library, position, module, new)):
+            homes.setdefault(home, []).append(f"{new} as {entry.split()[-1]}")
         else:
             return ""
     return "\n".join([*(f"from {home} import {', '.join(names)}" for home, names in homes.items()), *whole_lines])

@@ -5,21 +5,26 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
-from ftlog.diagnosis.releases.callers import Caller, caller_of, home_of
+from ftlog.diagnosis.releases.callers import Caller, caller_of, entry_of, home_of
 from ftlog.diagnosis.releases.catalog import Catalog, catalog, catalogs_with
 from ftlog.diagnosis.releases.clash import Clash, Side
+from ftlog.diagnosis.releases.facts import ANY_KEYWORD
 from ftlog.diagnosis.releases.history import History, history_of
 from ftlog.diagnosis.releases.imports import new_import
 from ftlog.diagnosis.releases.installation import installed
 from ftlog.diagnosis.releases.overrides import outdated_override
-from ftlog.diagnosis.releases.successors import lineage, renames
+from ftlog.diagnosis.releases.successors import CAVEATS, instead, lineage, renamed_member, renames
 from ftlog.diagnosis.scene import Scene
+
+_UNKNOWN_KEY = re.compile(r"unexpected keyword|doesn't have a '\w+' key")
+_TOKENIZER, _ANY_TOKENIZER = re.compile(r"\w+Tokenizer(Fast)?|TokenizersBackend"), "PreTrainedTokenizerBase"
 
 
 def read_clash(scene: Scene) -> Clash | None:
     message = re.sub('[‘’“”"`]', "'", scene.message[:2000])
     matches = ((reader, re.search(pattern, message)) for pattern, reader in _READERS)
-    return next(filter(None, (reader(scene, *found.groups("")) for reader, found in matches if found)), None)
+    clashes = (reader(scene, *found.groups("")) for reader, found in matches if found)
+    return next(filter(None, clashes), None) or _handed_on(scene, message)
 
 
 def _missing_name(scene: Scene, name: str, module: str) -> Clash | None:
@@ -31,7 +36,9 @@ def _missing_name(scene: Scene, name: str, module: str) -> Clash | None:
     if not history or (caller.is_library and caller.library is library):
         return None
     line = new_import(scene, library, module, name, history.installed) if not caller.library else ""
-    edit = (f"Import {name} from where it is now.", line) if line else None
+    words = "Import what took the place of {}." if f" as {name}" in line else "Import {} from where it is now."
+    caveats = (caveat for old, caveat in CAVEATS.items() if re.search(rf"\b{old}\b", line))
+    edit = (" ".join([words.format(name), *caveats]), line) if line else None
     taken = (
         caller.library.having("needs", module, name) | caller.library.having("uses", module, name)
         if caller.library
@@ -94,6 +101,11 @@ def _missing_module(scene: Scene, module: str) -> Clash | None:
 
 
 def _missing_member(scene: Scene, owner: str, name: str) -> Clash | None:
+    transformers = catalog("transformers")
+    # Each model has its own tokenizer class, few of them are indexed, and their bases were rearranged in release 5.
+    if transformers and _TOKENIZER.fullmatch(owner) and transformers.with_member(_ANY_TOKENIZER, name):
+        is_its = transformers.offering(transformers.module, owner)
+        return _lost_member(scene, transformers, _ANY_TOKENIZER, name, owner) if is_its else None
     if not (home := home_of(scene, owner)):
         return None
     # A subclass may repeat a member, but it is missing only where the base lacks it.
@@ -102,16 +114,19 @@ def _missing_member(scene: Scene, owner: str, name: str) -> Clash | None:
             if library.with_member(base, name) == library.having("classes", base):
                 return None  # the class is not of that kind, as a bare model is not one that generates
             named = owner if library is home else base
-            history = _history(scene, library, library.with_member(named, name), library.having("classes", named))
-            if not history:
-                return None
-            caller = caller_of(scene)
-            taken = caller.library.having("reads", "", name) if caller.library else 0
-            new = renames(home, owner).get(name) if history.went and not caller.library else None
-            edit = (f"Write {new} in place of {name}.", "") if new else None
-            is_sure = bool(history.installed or (caller.name and not caller.is_users and caller.library is not library))
-            return _clash(scene, caller, taken, history, f"{named}.{name}", "reads", edit, is_sure)
+            return _lost_member(scene, library, named, name, named)
     return None
+
+
+def _lost_member(scene: Scene, library: Catalog, owner: str, name: str, shown: str) -> Clash | None:
+    if not (history := _history(scene, library, library.with_member(owner, name), library.having("classes", owner))):
+        return None
+    caller = caller_of(scene)
+    taken = caller.library.having("reads", "", name) if caller.library else 0
+    new = renamed_member(library, owner, name) or instead(library, owner, name)
+    edit = (f"Write {new} in place of {name}.", "") if new and history.went and not caller.library else None
+    is_sure = bool(history.installed or (caller.name and not caller.is_users and caller.library is not library))
+    return _clash(scene, caller, taken, history, f"{shown}.{name}", "reads", edit, is_sure)
 
 
 def _rejected_keyword(scene: Scene, owner: str, function: str, keyword: str) -> Clash | None:
@@ -126,12 +141,29 @@ def _rejected_keyword(scene: Scene, owner: str, function: str, keyword: str) -> 
             code = caller.frame.code.text if caller.frame and caller.frame.code else ""
             spelt = function if f"{function}(" in code else called.rpartition(".")[2]
             taken = caller.library.having("passes", spelt, keyword) if caller.library else 0
-            edit = None
-            if history.went and not history.came and caller.is_users:
-                new = renames(library, owner).get(keyword)
-                edit = (f"Write {new} in place of {keyword}.", "") if new else None
+            edit = _new_keyword(history, callee, keyword) if caller.is_users else None
             return _clash(scene, caller, taken, history, f"{called}({keyword}=)", "calls", edit)
     return None
+
+
+def _handed_on(scene: Scene, message: str) -> Clash | None:
+    """A function takes a keyword that it has lost into its `**kwargs`, and something below it fails on the name."""
+    if not (keywords := re.findall(r"'(\w+)'", message)[-20:]) or not _UNKNOWN_KEY.search(message):
+        return None
+    caller, entered = entry_of(scene)
+    for library, callee in entered:
+        for keyword in keywords:
+            history = _history(scene, library, library.with_keyword(callee, keyword), _defining(library, callee))
+            if history and history.went and library.having("calls", callee, ANY_KEYWORD):
+                thing, edit = f"{callee.removesuffix('.__init__')}({keyword}=)", _new_keyword(history, callee, keyword)
+                return _clash(scene, caller, 0, history, thing, "calls", edit)
+    return None
+
+
+def _new_keyword(history: History, callee: str, keyword: str) -> tuple[str, str] | None:
+    called = callee.removesuffix(".__init__")
+    new = renames(history.library, called).get(keyword) or instead(history.library, called, keyword)
+    return (f"Write {new} in place of {keyword}.", "") if new and history.went and not history.came else None
 
 
 def _callees(scene: Scene, owner: str, function: str) -> Iterator[tuple[Catalog, str]]:

@@ -3,15 +3,13 @@
 import ast
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
 
 from ftlog.diagnosis.releases.catalog import catalog
 from ftlog.diagnosis.releases.clash import Side
-from ftlog.diagnosis.releases.installation import all_installed, installed, version_of
-from ftlog.diagnosis.releases.solver import Plan, Solver
+from ftlog.diagnosis.releases.installation import installed
+from ftlog.diagnosis.releases.solver import Plan, Solver, solver_for
 from ftlog.diagnosis.scene import Scene
 
 # What a plan costs that could not be weighed against the installed versions, in the solver's units.
@@ -54,20 +52,7 @@ def settled(scene: Scene, words: Sequence[str]) -> tuple[str, ...]:
 
 
 def _solver(scene: Scene) -> Solver:
-    wanted = _wanted(scene.script.module) if scene.script else {}
-    libraries, python = all_installed(scene.settings), version_of(scene.settings, "python")
-    for line in scene.settings.get("seen.required_by_others", ()):
-        with suppress(ValueError):  # in the requirement, or in its marker
-            other = Requirement(line)
-            own = libraries.get(canonicalize_name(other.name))
-            where = (
-                {"python_version": f"{python.major}.{python.minor}", "python_full_version": str(python)}
-                if python
-                else {}
-            )
-            if own and own.version in other.specifier and (not other.marker or other.marker.evaluate(where)):
-                wanted[own.library.name] = wanted.get(own.library.name, -1) & own.library.within(str(other.specifier))
-    return Solver(libraries, wanted, python)
+    return solver_for(scene.settings, _wanted(scene.script.module) if scene.script else {})
 
 
 def _wanted(script: ast.Module) -> dict[str, int]:

@@ -2,16 +2,20 @@
 
 import heapq
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import count, permutations
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from ftlog.diagnosis.releases.catalog import Catalog
 from ftlog.diagnosis.releases.facts import EXISTS
-from ftlog.diagnosis.releases.installation import Installed
+from ftlog.diagnosis.releases.installation import Installed, all_installed, version_of
+from ftlog.run.settings import Settings
 
 # Costs, where moving one library costs 1. Compiled extensions depend on torch's release, and scripts on transformers'.
 _HEAVY = {"torch": 8, "torchvision": 2, "transformers": 1.7}
@@ -38,6 +42,8 @@ class Solver:
     # Of a library, the releases that have what the script takes from it, and that packages outside the index allow.
     wanted: Mapping[str, int] = field(default_factory=dict)
     python: Version | None = None
+    # For a library that moves and one that it takes from: the other's series must begin fewer months later than this.
+    months_ahead: Mapping[tuple[str, str], int] = field(default_factory=dict)
 
     def plan(self, name: str, good: int, partner: str = "") -> Plan | None:
         """Moves `name` to a good release. `partner` is the library that it clashed with."""
@@ -55,8 +61,7 @@ class Solver:
                 break
             cost, _, moves, left = heapq.heappop(queue)
             if not (pair := next((each for each in self._conflicts(moves) if each not in left), None)):
-                pins = (f"{each}=={self._library(each).releases[at].version}" for each, at in moves.items())
-                return Plan(tuple(pins), cost)
+                return Plan(self._pins(moves), cost)
             for other in {*pair} - {*moves}:
                 tried = (moves | {other: at} for at in self._candidates(other, -1))
                 fitting = [each for each in tried if self._fits(*pair, each)]
@@ -66,6 +71,48 @@ class Solver:
             if self._is_allowed(*pair, moves):
                 offer(moves, left | {pair})
         return None
+
+    def newest(self, required: Mapping[str, int]) -> Plan | None:
+        """Moves each library to the newest of its required releases, and then back until all fit."""
+        moves: Moves = {}
+        for name, good in required.items():
+            if name not in self.installed:
+                return None
+            if not self.installed[name].among(good):
+                if (at := max(self._candidates(name, good), default=None)) is None:
+                    return None
+                moves[name] = at
+        goals = {*moves}
+        left: set[tuple[tuple[str, str], int, int]] = set()
+
+        def placed(pair: tuple[str, str]) -> tuple[tuple[str, str], int, int]:
+            return pair, self._at(pair[0], moves), self._at(pair[1], moves)
+
+        while pair := next((each for each in self._conflicts(moves) if placed(each) not in left), None):
+            ways = [(name, self._giving_way(name, pair, moves, required.get(name, -1))) for name in pair]
+            # A goal, or a library that much depends on, goes back only if the other cannot give way.
+            ranked = [
+                (name in goals, _HEAVY.get(name, 1), self._cost(way, goals), name, way) for name, way in ways if way
+            ]
+            if ranked:
+                moves = min(ranked)[-1]
+            elif self._is_allowed(*pair, moves) and ("torch" in pair or self._is_served(*pair, moves)):
+                left.add(placed(pair))  # pip does not insist on an extra's bounds
+            else:
+                return None
+        return Plan(self._pins(moves), self._cost(moves, goals))
+
+    def _giving_way(self, name: str, pair: tuple[str, str], moves: Moves, good: int) -> Moves | None:
+        """The newest release that ends the pair's conflict. What has moved only goes back, so the search ends."""
+        # What is imported from torch varies with the hardware and the build, so only a requirement moves it.
+        if "torch" in pair and self._is_allowed(*pair, moves):
+            return None
+        earlier = (1 << moves[name]) - 1 if name in moves else -1
+        tried = (moves | {name: at} for at in sorted(self._candidates(name, good & earlier), reverse=True))
+        return next((each for each in tried if self._fits(*pair, each)), None)
+
+    def _pins(self, moves: Moves) -> tuple[str, ...]:
+        return tuple(f"{name}=={self._version(name, moves)}" for name in moves)
 
     def _library(self, name: str) -> Catalog:
         return self.installed[name].library
@@ -96,8 +143,15 @@ class Solver:
 
     def _fits(self, user: str, used: str, moves: Moves) -> bool:
         library, at = self._library(user), self._at(user, moves)
-        has_all = _serving(library, at, self._library(used)) >> self._at(used, moves) & 1
-        return bool(has_all) and not breaks(library, at, used, self._version(used, moves))
+        return self._is_served(user, used, moves) and not breaks(library, at, used, self._version(used, moves))
+
+    def _is_served(self, user: str, used: str, moves: Moves) -> bool:
+        library, at = self._library(user), self._at(user, moves)
+        if user in moves and (user, used) in self.months_ahead:
+            began = _series_began(self._library(used), self._at(used, moves))
+            if began - library.month(at) >= self.months_ahead[user, used]:
+                return False
+        return bool(_serving(library, at, self._library(used)) >> self._at(used, moves) & 1)
 
     def _cost(self, moves: Moves, clashing: set[str]) -> float:
         cost = 0.0
@@ -117,6 +171,24 @@ class Solver:
         return cost
 
 
+def solver_for(settings: Settings, taken: Mapping[str, int]) -> Solver:
+    """For a run's releases. `taken` holds those that have what its script takes from each library."""
+    wanted = dict(taken)
+    libraries, python = all_installed(settings), version_of(settings, "python")
+    for line in settings.get("seen.required_by_others", ()):
+        with suppress(ValueError):  # in the requirement, or in its marker
+            other = Requirement(line)
+            own = libraries.get(canonicalize_name(other.name))
+            where = (
+                {"python_version": f"{python.major}.{python.minor}", "python_full_version": str(python)}
+                if python
+                else {}
+            )
+            if own and own.version in other.specifier and (not other.marker or other.marker.evaluate(where)):
+                wanted[own.library.name] = wanted.get(own.library.name, -1) & own.library.within(str(other.specifier))
+    return Solver(libraries, wanted, python)
+
+
 def declared(library: Catalog, position: int, other: str, table: str) -> list[str]:
     return [bounds for bounds, mask in library.names(table, other).items() if mask >> position & 1]
 
@@ -133,6 +205,11 @@ def breaks(library: Catalog, position: int, other: str, version: Version) -> str
 @cache
 def _allows(bounds: str, version: Version) -> bool:
     return bounds == EXISTS or SpecifierSet(bounds).contains(version, prereleases=True)
+
+
+def _series_began(library: Catalog, position: int) -> int:
+    series = library.releases[position].version.release[:2]
+    return library.month(next(at for at, each in enumerate(library.releases) if each.version.release[:2] == series))
 
 
 def takes_from(user: Catalog, used: Catalog) -> bool:

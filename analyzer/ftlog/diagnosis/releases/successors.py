@@ -1,24 +1,57 @@
 """What to write in place of a name that is gone."""
 
+from collections.abc import Callable
+from functools import partial, reduce
+from operator import or_
+
 from ftlog.diagnosis.releases.catalog import Catalog, catalog, catalogs_with
 from ftlog.diagnosis.releases.facts import EXISTS
 
 # Only what no wheel says in a form that can be read. When each one went is in the index.
 RENAMED = {
     "TrainingArguments": {
-        "push_to_hub_token": "hub_token",
         "push_to_hub_model_id": "hub_model_id",
         "per_gpu_train_batch_size": "per_device_train_batch_size",
         "per_gpu_eval_batch_size": "per_device_eval_batch_size",
-        "no_cuda": "use_cpu",
-        "torchdynamo": "torch_compile_backend",
         "include_tokens_per_second": "include_num_input_tokens_seen",
-        "warmup_ratio": "warmup_steps",  # which reads a value below 1 as a ratio
     },
     "Trainer": {"tokenizer": "processing_class"},
     "PreTrainedModel": {"use_auth_token": "token", "torch_dtype": "dtype"},
-    "SFTConfig": {"max_seq_length": "max_length", "use_liger": "use_liger_kernel"},
+    "Accelerator": {"logging_dir": "project_dir"},
     "PPOConfig": {"log_with": "report_to", "ppo_epochs": "num_ppo_epochs"},
+}
+RENAMED_MEMBERS = {
+    "PreTrainedTokenizerBase": {
+        "additional_special_tokens": "extra_special_tokens",
+        "additional_special_tokens_ids": "extra_special_tokens_ids",
+    },
+    "BatchEncoding": {"words": "word_ids"},
+}
+# The libraries advise these, but the value or the meaning differs.
+_NOT_THE_SAME = {
+    "run_compressed>dequantize",
+    "use_default_compile_configs>default_compile_level",
+    "disable_exllama>use_exllama",
+    "max_length>tokens_to_remove",
+    "maximum_length>tokens_to_remove",
+    "init_git_repo>init_hf_repo",
+    "max_cache_len>get_max_length",
+    "check_quantized_param>param_needs_quantization",
+    "padding_value>pad_token",
+    "use_transformers_paged>use_transformers_continuous_batching",
+    "preprocess_logits_for_metrics>reward_funcs",
+    "normalize_reward>normalize_advantages",
+    "num_mini_batches>steps_per_generation",
+    "num_sample_generations>logging_steps",
+    "PPOTrainer>PPOv2Trainer",
+    "RewardDataCollatorWithPadding>DataCollatorForPreference",
+    "conversations_formatting_function>apply_chat_template",
+    "instructions_formatting_function>apply_chat_template",
+    "get_formatting_func_from_dataset>apply_chat_template",
+    "setup_chat_format>clone_chat_template",
+    "sharding_strategy>reshard_after_forward",
+    "ignore_verifications>verification_mode",
+    "load_metric>load",
 }
 REWRITTEN = {
     "sharded_ddp": "fsdp",
@@ -40,27 +73,91 @@ REIMPORTED = {
     "AutoModelForVision2Seq": "from transformers import AutoModelForImageTextToText as AutoModelForVision2Seq",
     "is_torch_tpu_available": "from transformers import is_torch_xla_available as is_torch_tpu_available",
 }
+# What a replacement does not do as the old name did.
+CAVEATS = {
+    "AdamW": "To train as before, pass eps=1e-6 and weight_decay=0.0 where the call gives none: torch's defaults are "
+    "1e-8 and 0.01. torch's takes no correct_bias, and always corrects.",
+    "load_metric": "It needs the package evaluate, and some results have another form: ROUGE's are plain numbers.",
+}
+# What to write where no mere renaming does, by the class or the function that had the name.
+_LOADER = "dataloader_config=DataLoaderConfiguration({}=...)"
+_INSTEAD = {
+    "PreTrainedTokenizerBase": {
+        "encode_plus": "tokenizer(...)",
+        "batch_encode_plus": "tokenizer(...)",
+        "as_target_tokenizer": "tokenizer(text_target=...)",
+    },
+    "Accelerator": {
+        name: _LOADER.format(name)
+        for name in ("dispatch_batches", "split_batches", "even_batches", "use_seedable_sampler")
+    },
+    "load_dataset": {"ignore_verifications": 'verification_mode="no_checks" (for True)'},
+}
+
+
+def instead(library: Catalog, owner: str, name: str) -> str:
+    """What to write, for a person, in place of a member or a keyword that was not merely renamed."""
+    tables = (_INSTEAD.get(base, {}) for _, base in lineage(library, owner))
+    return next((table[name] for table in tables if name in table), "")
 
 
 def renames(library: Catalog, owner: str) -> dict[str, str]:
-    """A class's old keywords with their new names, its bases' among them."""
+    """Old keywords with their new names: of a function, of `Class.method`, or of making a class. Its bases' count."""
+    name, _, method = owner.partition(".")
+    family = lineage(library, name)
+    if (library, "_BaseAutoModelClass") in family:  # which hands its keywords on to the model's class
+        family.append((library, "PreTrainedModel"))
+    endings = [f".{method}"] if method else ["", ".__init__", ".from_pretrained"]
+
+    def taking(each: Catalog, base: str, keyword: str) -> int:
+        return reduce(or_, (each.with_keyword(base + ending, keyword) for ending in endings))
+
     found: dict[str, str] = {}
-    for each, name in lineage(library, owner)[::-1]:
-        found |= _announced(each, name) | RENAMED.get(name, {})
-    return {old: new for old, new in found.items() if old not in REWRITTEN}
+    for each, base in family[::-1]:
+        for teller in dict.fromkeys([base, *(base + ending for ending in endings)]):
+            found |= _announced(each, teller, partial(taking, each, base))
+        found |= {old: new for old, new in RENAMED.get(base, {}).items() if not method or taking(each, base, old)}
+
+    taken = {new for new in found.values() if any(taking(each, base, new) for each, base in family)}
+    return {old: new for old, new in found.items() if old not in REWRITTEN and new in taken}
 
 
-def _announced(library: Catalog, owner: str) -> dict[str, str]:
-    """A message that recommends another name means a mere renaming only where that came later, and for this name alone."""
+def renamed_member(library: Catalog, owner: str, name: str) -> str:
+    """The new name of a method or an attribute of the class or its bases, or nothing."""
+    family = lineage(library, owner)
+    for each, base in family:
+        by_hand = RENAMED.get(base, {}) | RENAMED_MEMBERS.get(base, {})
+        new = (_announced(each, base, partial(each.with_member, base)) | by_hand).get(name, "")
+        if new and name not in REWRITTEN and any(home.with_member(kind, new) for home, kind in family):
+            return new
+    return ""
+
+
+def renamed_export(library: Catalog, name: str) -> str:
+    """The new name of a function or a class in the same library, or nothing. `new_home` finds its module."""
+
+    def defining(each: str) -> int:
+        return reduce(or_, library.modules_with(each).values(), 0)
+
+    new = _announced(library, "", defining, only=name).get(name, "")
+    return new if new and defining(new) else ""
+
+
+def _announced(library: Catalog, owner: str, having: Callable[[str], int], only: str = "") -> dict[str, str]:
+    """Unless the library's code treats two names alike, its advice means a mere renaming only where the new name came
+    later, and for this name alone."""
 
     def came(name: str) -> int:
-        calls = (library.with_keyword(f"{owner}.{method}", name) for method in ("__init__", "from_pretrained"))
-        mask = max(library.with_member(owner, name), *calls)
+        mask = having(name)
         return (mask & -mask).bit_length()
 
-    pairs = [pair.split(">") for pair in library.names("successors", owner)]
-    pairs = [[old, new] for old, new in pairs if 0 < came(old) < came(new)]
-    return {old: new for old, new in pairs if sum(new == other for _, other in pairs) == 1}
+    def pairs(table: str) -> list[tuple[str, str]]:
+        split = (each.partition(">")[::2] for each in library.names(table, owner) if each not in _NOT_THE_SAME)
+        return [(old, new) for old, new in split if only in ("", old) and having(old)]
+
+    advised = [(old, new) for old, new in pairs("successors") if came(old) < came(new)]
+    alone = {old: new for old, new in advised if sum(old == one or new == other for one, other in advised) == 1}
+    return alone | dict(pairs("aliases"))
 
 
 def lineage(library: Catalog, owner: str) -> list[tuple[Catalog, str]]:
