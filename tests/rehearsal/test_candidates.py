@@ -197,6 +197,7 @@ LOADS = "tok = AutoTokenizer.from_pretrained(N)\nmodel = AutoModel.from_pretrain
             f"{LOADS}tok.pad_token = tok.eos_token",
             LOADS + 'tok.add_special_tokens({"pad_token": "[PAD]"})\nmodel.resize_token_embeddings(len(tok))',
         ),
+        ({"rewrite": "unknown token as padding"}, "tok.pad_token = tok.eos_token", "tok.pad_token = tok.unk_token"),
         ({"change": ("training.seed", 1)}, "SFTConfig(**load())", "SFTConfig(**load(), seed=1)"),
     ],
 )

@@ -141,6 +141,7 @@ printf '#!/bin/sh\\nexit 4' | sbatch; true""",
     )
     _, output, skipped, journal = run("./submit", unprotected=unprotected)
     by_path = [f"REAL with {os.devnull}"] * unprotected
+    output = output.partition("./submit: line 6")[0]  # the shell may live to see its last pipe ended
     assert output.splitlines() == ["1 on 2", "number 1001", "number 1002", *by_path, "Submitted batch job 1003"]
     assert {"`scancel`", "`scontrol requeue`", "a further job (sbatch of job)"} <= set(skipped)
     assert "ended with status 4" in journal.of(events.GaveUp)[0].reason

@@ -4,6 +4,7 @@ import os
 import pytest
 
 from ftlog_probe.core import events
+from ftlog_probe.shrink.sizes import narrowed
 
 LLAMA = {
     "architectures": ["LlamaForCausalLM"],
@@ -138,6 +139,22 @@ def test_architectures_shrink_and_keep_their_errors(run):
     assert any([4096, 56] in sizes for sizes in emitted(events.Shrunk, "sizes"))
 
 
+def test_most_prompts_of_a_long_loop_get_an_earlier_answer_but_not_a_longer_one(run):
+    emitted = run(
+        """
+        model, passes, counts = load("llama"), [], []
+        model.lm_head.register_forward_hook(lambda *_: passes.append(1))
+        for length in [3, 5] * 20 + [4, 6]:
+            prompt = ids[:, :length].to(model.device)
+            text = model.generate(input_ids=prompt, max_new_tokens=50, do_sample=True, num_return_sequences=2)
+            assert text.shape == (4, length + 6) and (text[::2, :length] == prompt).all()
+            counts.append(len(passes))
+        assert counts[15] == counts[-2] == 16 * 6 < counts[-1]
+        """
+    )
+    assert "generating for every prompt" in emitted(events.Skipped, "what")
+
+
 def test_a_quantized_model_trains_generates_and_loads_again(run):
     emitted = run(
         """
@@ -229,3 +246,8 @@ def test_long_rows_attend_to_few_keys_unless_torch_would_refuse_the_call():
     assert key.shape[2] < 300 and attended.shape == rows.shape and attended.isfinite().all()
     key, _, mask, options = with_few_keys(rows, rows, rows, torch.ones(2, 1, 300, 299), {"dropout_p": 10})
     assert (key.shape[2], mask.shape[3], options) == (300, 299, {"dropout_p": 10})
+
+
+def test_an_encoders_output_stays_as_wide_as_the_language_model_that_takes_it():
+    audio, text = narrowed({"d_model": 1024, "output_dim": 2048}), narrowed({"hidden_size": 2048})
+    assert audio["output_dim"] == text["hidden_size"] < 2048

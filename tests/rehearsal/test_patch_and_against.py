@@ -3,9 +3,12 @@
 import json
 import subprocess
 import sys
+import textwrap
+from importlib.metadata import version
 
 import pytest
 import transformers as hf
+from packaging.version import Version
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from ftlog.diagnosis.rules.library import built_in
@@ -80,6 +83,93 @@ def test_stacked_faults_are_fixed_in_turn_and_the_real_run_then_works(project):
     subprocess.run(["patch", "-p1", "-i", "fix.diff"], cwd=folder, check=True)
     assert (folder / "hp.yaml").read_text().startswith("kinds: 4  # queues\n")
     assert real_run(folder) == 0
+
+
+def test_stacked_faults_are_fixed_in_the_cells_of_a_notebook(project):
+    folder = project(trainer="  eval_strategy: epoch\n  load_best_model_at_end: true\n")
+    written = [f"%%writefile /content/{name}\n{(folder / name).read_text()}" for name in ("hp.yaml", "rows.py")]
+    codes = [*written, "%%time\n!ls" + TRAIN]
+    cells = [{"cell_type": "code", "source": code.splitlines(True), "outputs": []} for code in codes]
+    (folder / "train.ipynb").write_text(json.dumps({"cells": cells, "metadata": {"colab": {}}}, indent=2))
+    result = rehearse(folder, "--patch", "fix.diff", command=(sys.executable, "train.ipynb"))
+    assert [fix["class"] for fix in result["patch"]["fixes"]] == ["trainer.strategy-mismatch", "index.label"], result
+    assert (folder / "fix.diff").read_text().count("+++ ") == 1
+    subprocess.run(["patch", "-p1", "-i", "fix.diff"], cwd=folder, check=True)
+    config, rows, train = (
+        "".join(cell["source"]) for cell in json.loads((folder / "train.ipynb").read_text())["cells"]
+    )
+    assert [config, rows] == [codes[0].replace("kinds: 3", "kinds: 4"), codes[1]]
+    assert train == codes[2].replace("num_train_epochs=1", 'num_train_epochs=1, save_strategy="epoch"')
+
+
+STALE = "  evaluation_strategy: epoch\n  overwrite_output_dir: true\n  warmup_ratio: 0.1\n"
+
+
+@pytest.mark.skipif(Version(hf.__version__) < Version("5.15"), reason="these releases still take the keywords")
+@pytest.mark.parametrize(
+    ("tail", "left", "says"),
+    [
+        ("hp['epochs']", 1, "stops at line 14 of the patched train.py"),
+        ("AutoTokenizer.from_pretrained('someone/demo')", 0, "passes the stages load, data, train, evaluate"),
+    ],
+)
+def test_all_stale_keywords_go_in_one_attempt_and_a_later_stop_vetoes_none(project, tail, left, says):
+    folder = project(kinds=4, trainer=STALE)
+    (folder / "train.py").write_text(TRAIN + tail)
+    status, out, progress = ftlog_command(
+        "rehearse", "--format", "json", "--patch", "fix.diff", "--", *COMMAND, cwd=folder
+    )
+    patch = json.loads(out)["patch"]
+    assert sorted(place for fix in patch["fixes"] for place in fix["places"]) == ["hp.yaml:4", "hp.yaml:5", "hp.yaml:6"]
+    assert (status, patch["runs_to_its_end"], len(patch["left"])) == (1, False, left)
+    assert (progress.count("trying the migration"), says in patch["note"]) == (1, True), patch["note"]
+    assert any(each.startswith("transformers==4.") for each in patch["pin"])
+    subprocess.run(["patch", "-p1", "-i", "fix.diff"], cwd=folder, check=True)
+    assert (folder / "hp.yaml").read_text().endswith("out\n  eval_strategy: epoch\n  warmup_steps: 0.1\n")
+
+
+@pytest.mark.skipif(Version(hf.__version__) < Version("5"), reason="these releases still take the keyword")
+def test_a_stale_keyword_of_an_upload_is_the_scripts_fault_though_nothing_is_uploaded(project):
+    folder = project()
+    (folder / "train.py").write_text(
+        TRAIN.partition("arguments =")[0] + "model.push_to_hub('a/b', use_auth_token=True)"
+    )
+    assert rehearse(folder)["findings"][0]["summary"].startswith("your code calls PushToHubMixin.push_to_hub(use_auth")
+
+
+ADAPTED_HEAD = """
+import datasets, peft, transformers, trl
+config = transformers.LlamaConfig(vocab_size=3, hidden_size=16, intermediate_size=16, num_hidden_layers=1, num_attention_heads=2)
+transformers.LlamaForCausalLM(config).save_pretrained("lm")
+trl.SFTTrainer(
+    transformers.AutoModelForCausalLM.from_pretrained("lm"),
+    trl.SFTConfig("out", max_steps=2, bf16=False),
+    train_dataset=datasets.Dataset.from_dict({"text": ["a a"] * 8}),
+    processing_class=transformers.AutoTokenizer.from_pretrained("base", eos_token="b"),
+    peft_config=peft.LoraConfig(target_modules=["q_proj", "k_proj", "o_proj", "lm_head"]),
+).train()
+"""
+
+
+@pytest.mark.skipif(Version(version("trl")) < Version("1.20"), reason="these releases still adapt the head")
+def test_a_head_that_cannot_be_adapted_costs_no_other_layer_its_adapter(project):
+    folder = project()
+    (folder / "train.py").write_text(ADAPTED_HEAD)
+    result = rehearse(folder, "--patch", "fix.diff")
+    assert [fix["id"] for fix in result["findings"][0]["fixes"]] == ["leave-out-the-head"]
+    assert '+    peft_config=peft.LoraConfig(target_modules=["q_proj", "k_proj", "o_proj"]),' in result["patch"]["diff"]
+    assert result["patch"]["runs_to_its_end"] and "output layer gets no adapter" in result["patch"]["differs"][0]
+
+
+@pytest.mark.skipif(Version(hf.__version__) < Version("5.15"), reason="these releases still take the keywords")
+def test_a_stale_keyword_is_found_and_patched_though_the_job_catches_its_error(project):
+    folder = project(kinds=4, trainer=STALE)
+    (folder / "train.py").write_text(
+        f"try:{textwrap.indent(TRAIN, ' ')}except Exception as error:\n print('Failed:', error)"
+    )
+    result = rehearse(folder, "--patch", "fix.diff")
+    assert (result["exit"], result["findings"][0]["class"]) == (1, "trainer.removed-argument")
+    assert result["patch"]["runs_to_its_end"] and "+  eval_strategy: epoch" in result["patch"]["diff"]
 
 
 def test_a_stray_label_is_not_hidden_under_a_larger_head(project):

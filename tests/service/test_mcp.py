@@ -107,3 +107,18 @@ async def test_a_rehearsal_is_protected_shows_progress_and_can_be_cancelled(tmp_
         with anyio.fail_after(120):
             while waiting():
                 await anyio.sleep(0.1)
+
+
+async def test_a_diff_goes_in_and_comes_out_as_text_and_no_file_is_written(tmp_path):
+    (tmp_path / "train.py").write_text("print(oops)\n")
+    diff = "--- a/train.py\n+++ b/train.py\n@@ -1 +1,2 @@\n-print(oops)\n+try: oops()\n+except NameError: pass\n"
+    arguments = {"command": [sys.executable, "train.py"], "folder": str(tmp_path)}
+    async with connected("--allow-rehearse") as client:
+        assert {"patch", "try"} <= {*(await client.list_tools()).tools[-1].input_schema["properties"]}
+        tried = await client.call_tool("rehearse", arguments | {"try": diff})
+        refused = await client.call_tool("rehearse", arguments | {"try": "print(1)"})
+        patched = await client.call_tool("rehearse", arguments | {"patch": True})
+    assert tried.structured_content["try"]["verdict"] == "hides"
+    assert "no unified diff" in refused.content[0].text
+    assert patched.structured_content["patch"]["note"]
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("train.py", "print(oops)\n")]

@@ -1,5 +1,6 @@
 """The tools. An agent reads their docstrings, to choose among them."""
 
+import os
 from collections.abc import Sequence
 from importlib import metadata
 from typing import Annotated, Any
@@ -95,10 +96,19 @@ async def rehearse(
     gpu_memory: GpuMemory = None,
     gpus: Annotated[int | None, Field(description="The number of GPUs that the job sees.")] = None,
     download: Annotated[bool, Field(description="Fetch the configs, tokenizers and data that it names.")] = False,
+    patch: Annotated[bool, Field(description="Look for a tested fix. It comes back as text, in patch.diff.")] = False,
+    diff: Annotated[
+        str, Field(validation_alias="try", description="Your own fix as the text of a unified diff, not yet applied.")
+    ] = "",
 ) -> Answer:
-    """Run the user's own training command briefly, with no GPU and no weights, where it can change no file."""
+    """Run the user's own training command briefly, with no GPU and no weights, where it can change no file.
+
+    With `try` it judges your fix on a copy. Only try.verdict "fixes" says that the fault is mended, and not hidden.
+    """
+    # The answer holds the patch, so no file is needed.
+    files = {"patch": os.devnull if patch else None, "try": "-" if diff else None}
     return await _run(
-        context, "rehearse", command, folder=folder,
+        context, "rehearse", command, diff, folder, **files,
         against=against, gpu=gpu, gpu_memory=gpu_memory, gpus=gpus, download=download,
     )  # fmt: skip
 

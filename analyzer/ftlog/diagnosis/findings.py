@@ -42,6 +42,8 @@ class Fix:
     requirements: tuple[str, ...] = ()
     # The code as the run's tool takes it. `code` stays Python, since a patch is made from it.
     spelled: str = ""
+    # What the rule's conditions found, for the rewrite.
+    found: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def shown_code(self) -> str:

@@ -140,7 +140,7 @@ FACTS = {
         "log_with model_name loss_type",
     ),
     **_theirs("training", _ANY, "deepspeed fsdp report_to label_names accelerator_config gradient_checkpointing_kwargs"),
-    **_theirs("training", _ANY, "fsdp_config liger_kernel_config"),
+    **_theirs("training", _ANY, "fsdp_config liger_kernel_config logging_dir run_name do_eval"),
     "trainer.class": Key(_TEXT, "Such as `Trainer` or `SFTTrainer`"),
     "trainer.args_class": Key(_TEXT, "Such as `SFTConfig`", is_strict=False),
     "trainer.own_arguments": Key(_FLAG, "The arguments are a subclass of your own", is_strict=False),
@@ -230,11 +230,14 @@ _SEEN = (
     (_INDEX, "rows labelled_rows rows_without_labels rows_with_a_prompt rows_opening_alike rows_starting_twice"),
     (_INDEX, "rows_holding_the_end rows_teaching_the_end longest_row rows_at_longest rows_cut_short"),
     (_INDEX, "labels labels_one_ahead embedding_rows backward_passes steps steps_with_gradient steps_with_rate"),
-    (_FLAG, "is_language_model knows_the_end end_is_pad adapter_learns embeddings_learn finished was_shortened"),
-    (_FLAG, "tables_are_tied skips_classes"),
-    (_NAMES, "new_tokens token_tables not_finite unsaved waiting"),
+    (
+        _FLAG,
+        "is_language_model knows_the_end end_is_pad adapter_learns embeddings_learn finished was_shortened",
+    ),
+    (_FLAG, "unknown_is_unused tables_are_tied skips_classes"),
+    (_NAMES, "new_tokens token_tables not_finite unsaved waiting splits"),
     (_list_of(_INDEX), "new_token_ids"),
-    (_TEXT, "model_class saved_to"),
+    (_TEXT, "model_class saved_to missing_split number_as_text"),
 )
 
 # What the reproducer finds on this machine, and what a rehearsal sees. A case cannot give these, since some name a path.

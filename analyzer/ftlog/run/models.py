@@ -24,14 +24,10 @@ FAMILIES = {
     "deberta-v2": "microsoft/deberta-v3-base", "gpt_bigcode": "bigcode/gpt_bigcode-santacoder",
 }  # fmt: skip
 _POSITION_TABLES = {
-    "gpt2": 0,
-    "gpt_bigcode": 0,
-    "bert": 0,
-    "distilbert": 0,
-    "opt": 0,
-    "bart": 0,
-    "roberta": 2,
-    "xlm-roberta": 2,
+    **dict.fromkeys(("gpt2", "gpt_bigcode", "gpt_neo", "openai-gpt", "opt", "biogpt"), 0),
+    **dict.fromkeys(("bert", "distilbert", "albert", "electra", "ernie", "mobilebert", "big_bird", "convbert"), 0),
+    **dict.fromkeys(("bart", "mbart", "marian", "pegasus", "blenderbot"), 0),
+    **dict.fromkeys(("roberta", "xlm-roberta", "camembert", "mpnet", "longformer"), 2),
 }
 _NO_POSITION_TABLE = ("llama", "mistral", "mixtral", "gemma", "qwen", "phi", "gpt_neox", "t5", "falcon")
 _GATED_MLP = ("llama", "mistral", "mixtral", "gemma", "qwen", "phi3")

@@ -1,6 +1,5 @@
 """Nothing is sent to the Hugging Face Hub. A call that the library would refuse at once is still refused."""
 
-import inspect
 import os
 import sys
 from typing import Any
@@ -8,11 +7,11 @@ from typing import Any
 from ftlog_probe.adapters.hosted import PLACEHOLDER
 from ftlog_probe.core import config, downloads, journal
 from ftlog_probe.core.adapter import Adapter
-from ftlog_probe.core.calls import replace, wrap
+from ftlog_probe.core.calls import arguments_of, replace, wrap
 from ftlog_probe.core.config import PRETEND
 from ftlog_probe.core.frames import is_users
 
-adapter = Adapter("huggingface_hub", oldest="0.22", newest="2.8")
+adapter = Adapter("huggingface_hub", oldest="0.22", newest="2.9")
 _USER, _COMMIT = "rehearsal", "0" * 40
 _CHANGES = (
     *("create_", "upload_", "preupload_", "delete_", "permanently_", "update_", "add_", "move_", "copy_", "duplicate_"),
@@ -26,7 +25,7 @@ def pretend_to_upload(original: Any, *args: Any, **kwargs: Any) -> Any:
 
     from huggingface_hub import constants, hf_api, utils
 
-    given = inspect.signature(original).bind(*args, **kwargs).arguments
+    given = arguments_of(original, *args, **kwargs)
     repo = given.get("repo_id") or _USER
     utils.validate_repo_id(repo)
     journal.skipped("service", "uploads to the Hugging Face Hub")
@@ -45,7 +44,7 @@ def pretend_to_upload(original: Any, *args: Any, **kwargs: Any) -> Any:
 
 def _log_in(original: Any, *args: Any, **kwargs: Any) -> None:
     journal.skipped("service", "logging in to the Hugging Face Hub")
-    token = inspect.signature(original).bind(*args, **kwargs).arguments.get("token")
+    token = arguments_of(original, *args, **kwargs).get("token")
     if token and token != PLACEHOLDER:
         os.environ["HF_TOKEN"] = str(token)  # a gated config still downloads
 

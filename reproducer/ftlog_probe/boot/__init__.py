@@ -26,7 +26,7 @@ def _install_for_a_rehearsal() -> None:
     # Full collections come as the imports grow the heap, and would take a twentieth of a rehearsal.
     gc.set_threshold(*gc.get_threshold()[:2], 200)
     # Each of these acts when it is imported.
-    for name in ("core.renames", "observe.sources", "observe.points"):
+    for name in ("core.renames", "observe.sources", "observe.points", "observe.code"):
         import_module(f"ftlog_probe.{name}")
     for name in (
         "core.stand_ins",

@@ -22,6 +22,14 @@ def pass_on(original: Any, /, *args: Any, **kwargs: Any) -> Any:
     return original(*args, **kwargs)
 
 
+def arguments_of(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """For a call that is not made. One that does not fit is refused in Python's own words, which the rules read."""
+    try:
+        return inspect.signature(original).bind(*args, **kwargs).arguments
+    except TypeError as error:
+        raise TypeError(f"{original.__qualname__}() {error}") from None
+
+
 def fail_as_on_a_gpu(message: str, kind: type[Exception] = RuntimeError) -> NoReturn:
     journal.emit(events.Refused(message))
     raise kind(message)

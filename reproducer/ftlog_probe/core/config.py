@@ -53,6 +53,9 @@ class Config:
     lists_sources: bool = False
     lists_sites: bool = False
     points: Sequence[Mapping[str, str]] = ()
+    # For judging a diff. `sized` are statements that may drop rows, each as its file and its first and last line.
+    follows_code: bool = False
+    sized: Sequence[tuple[str, int, int]] = ()
     # The `sys.argv` of the process that is to be the fork server, and the RAM that each of its attempts may take.
     fork_server: list[str] | None = None
     memory_limit: int | None = None

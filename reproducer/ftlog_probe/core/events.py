@@ -262,6 +262,7 @@ class Encodes(Event):
     keywords: dict[str, Any]
     takes: Literal["text", "texts"] | None
     has_start: bool
+    takes_a_column: bool = False  # of pandas, numpy or datasets, which is no list
 
 
 @dataclass
@@ -300,12 +301,62 @@ class Passed(Event):
 
 
 @dataclass
+class Ran(Event):
+    """A line of the project's, for the first time in this process."""
+
+    path: str
+    line: int
+
+
+@dataclass
+class Met(Event):
+    """An error passes through a line of the project's. `stage` is the training, evaluation or save that it breaks off."""
+
+    path: str
+    line: int
+    kinds: Sequence[str]
+    message: str
+    stage: str
+    backwards: int
+
+
+@dataclass
+class Sized(Event):
+    """The lengths of the variables that may hold rows, around the statement that begins at this line."""
+
+    path: str
+    line: int
+    before: dict[str, int]
+    after: dict[str, int]
+
+
+@dataclass
+class Narrowed(Event):
+    """The rows of a `datasets.Dataset`, and those that this method kept."""
+
+    method: str
+    before: int
+    after: int
+    place: Place | None
+
+
+@dataclass
+class Optimizes(Event):
+    """How many tensors that take a gradient an optimizer is given."""
+
+    tensors: int
+
+
+@dataclass
 class Waiting(Event):
     """An empty `operation` says that the rank moves again."""
 
     ranks: int
     operation: str
     place: Place | None
+
+
+TEMPLATE_SUFFIXES = (".j2", ".jinja", ".jinja2", ".tmpl", ".tpl", ".template", ".in")
 
 
 @dataclass

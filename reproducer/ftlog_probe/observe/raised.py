@@ -12,6 +12,7 @@ from typing import Any
 from ftlog_probe.core import events, journal
 from ftlog_probe.core.frames import is_users
 from ftlog_probe.observe.state import run
+from ftlog_probe.observe.text_numbers import emit_text_number
 from ftlog_probe.shrink import configs
 
 _MOST_NAMES, _LONGEST = 6, 240
@@ -31,6 +32,7 @@ class _Short(reprlib.Repr):
 
 
 def emit_values(error: BaseException) -> None:
+    emit_text_number(error)
     with suppress(Exception):  # they only help to understand the crash
         frames = traceback.walk_tb(error.__traceback__)
         frame, line = [each for each in frames if is_users(each[0].f_code.co_filename)][-1]

@@ -9,7 +9,7 @@ from typing import Any
 from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.frames import is_library, is_users
 
-_CONFIGS = (".yaml", ".yml", ".json", ".toml")
+_EDITABLE = (".yaml", ".yml", ".json", ".toml", ".ipynb", *events.TEMPLATE_SUFFIXES)
 
 
 def _audit(event: str, values: tuple[Any, ...]) -> None:
@@ -17,7 +17,7 @@ def _audit(event: str, values: tuple[Any, ...]) -> None:
         _emit_source(path)
     elif event == "open" and isinstance(values[0], str | os.PathLike):
         path, is_written = str(values[0]), values[2] & (os.O_WRONLY | os.O_RDWR)
-        if path.lower().endswith(_CONFIGS) and not is_written:
+        if path.lower().endswith(_EDITABLE) and not is_written:
             _emit_source(path)
 
 

@@ -70,6 +70,7 @@ class Vocabulary:
     def __init__(self, tokenizer: Any, model: Any) -> None:
         self._tokenizer = tokenizer
         self.start, self.pad = tokenizer.bos_token_id, tokenizer.pad_token_id
+        self.unknown = tokenizer.unk_token_id
         self.added = set(added_ids(tokenizer)) - {self.pad}
         stops = getattr(getattr(model, "generation_config", None), "eos_token_id", None)
         ends = {tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops]), *self._ends_of_a_turn()}
@@ -107,6 +108,7 @@ class Tally:
         self._unended: Counter[int] = Counter()
         self._openings: Counter[tuple[int, ...]] = Counter()
         self._new_tokens: set[int] = set()
+        self._has_unknown = False
 
     def add(self, batch: Any) -> None:
         for row in rows_of(batch, self.is_aligned, self.vocabulary):
@@ -117,6 +119,7 @@ class Tally:
         words, counts, (ids, labels) = self.vocabulary, self.counts, row
         counts["rows"] += 1
         counts["rows_starting_twice"] += ids[:2] == [words.start] * 2 and words.start not in (words.pad, None)
+        self._has_unknown |= words.unknown in ids
         if words.added:
             self._new_tokens |= words.added.intersection(ids) | words.added.intersection(labels or ())
         if self.example is None or (labels and counts["rows_without_labels"] == counts["labelled_rows"]):
@@ -151,6 +154,7 @@ class Tally:
             "new_tokens": [self.vocabulary.text([token]) for token in sorted(self._new_tokens)[:8]],
             "new_token_ids": sorted(self.vocabulary.added) if self._new_tokens else [],
             "end_is_pad": self.vocabulary.pad in self.vocabulary.ends,
+            "unknown_is_unused": self.vocabulary.unknown not in (None, *self.vocabulary.ends) and not self._has_unknown,
             "knows_the_end": bool(self.vocabulary.ends),
         }
         return {f"seen.{name}": value for name, value in (found | self.counts).items()}

@@ -109,7 +109,7 @@ def _failure_of(model: Any, device: str) -> Exception | None:
     if "use_cache" in inspect.signature(model.forward).parameters:
         inputs["use_cache"] = device == "meta"  # with no cache, transformers reads the positions' values
     try:
-        with torch.no_grad():
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):  # the failed pass may have been under one
             model.eval().float()(input_ids=ids, **inputs)
     except Exception as error:
         return error

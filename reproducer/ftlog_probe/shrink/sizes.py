@@ -18,7 +18,7 @@ _OTHER_WIDTH = 120
 _MAIN = ("embed_dim", "hidden_size", "d_model", "n_embd", "n_embed", "dim", "emb_dim", "hidden_dim")
 _IS_WIDTH = re.compile(
     r"(.*_)?(hidden_size|hidden_dim|embed_dim|embedding_size|embedding_dim|proj_dim|projection_dim)"
-    r"|d_model|n_embd|n_embed|dim|emb_dim|lru_width"
+    r"|d_model|n_embd|n_embed|dim|emb_dim|lru_width|output_dim"
 ).fullmatch
 _IS_INNER = re.compile(r".*(intermediate_size|ffn_dim|ffn_hidden_size|ff_dim|mlp_dim).*|d_ff|dff|[nd]_inner").fullmatch
 _IS_HEADS = re.compile(r"(num_|encoder_|decoder_|num_(en|de)coder_)attention_heads|n_heads?|num_heads").fullmatch

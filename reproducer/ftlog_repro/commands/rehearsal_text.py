@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ftlog.report.commands import shell_command
 from ftlog.report.page import Page
-from ftlog.report.text import NO_COST, show_finding
+from ftlog.report.text import show_finding
 from ftlog_repro.commands.chart import show_forecast
+from ftlog_repro.commands.patch_text import show_patch
 from ftlog_repro.commands.reading import show_reading
 from ftlog_repro.engine.account import Sweep
 from ftlog_repro.engine.rehearsal import Rehearsal
@@ -14,7 +14,7 @@ from ftlog_repro.memory.forecast import Forecast
 from ftlog_repro.proof.against import Verdict
 
 if TYPE_CHECKING:
-    from ftlog_repro.patch.rehearsed import Patch
+    from ftlog_repro.patch.result import Patch
 
 _COLOURS = {"confirmed": "red", "refuted": "green", "inconclusive": "yellow"}
 _INDENT = 9
@@ -23,14 +23,19 @@ _MOST_STRETCHES = 6
 
 
 def render_rehearsal(
-    result: Rehearsal, memory: Forecast | None, verdict: Verdict | None, patch: "Patch | None", patch_file: Path | None
+    result: Rehearsal,
+    memory: Forecast | None,
+    verdict: Verdict | None = None,
+    patch: "Patch | None" = None,
+    patch_file: Path | None = None,
+    says_ok: bool = True,
 ) -> str:
     page = Page()
     if verdict:
         page.heading(f"against the log: {verdict.name}", _COLOURS[verdict.name])
         page.paragraph(verdict.reason, indent=2)
         page.gap()
-    if result.status == "ok":
+    if result.status == "ok" and says_ok:
         page.heading("ok: it ran to its end, and nothing was found", "green")
     elif result.status == "inconclusive":
         page.heading("inconclusive: nothing was found, but not all could be rehearsed", "yellow")
@@ -63,31 +68,8 @@ def render_rehearsal(
     page.paragraph(result.protection, indent=0)
     if patch and patch_file:
         page.gap()
-        _show_patch(page, patch, patch_file)
+        show_patch(page, patch, patch_file)
     return str(page)
-
-
-def _show_patch(page: Page, patch: "Patch", patch_file: Path) -> None:
-    if patch.refusal:
-        page.paragraph(f"No patch. {patch.refusal}", indent=0)
-        return
-    page.heading("fixed: with these fixes the command was rehearsed to its end", "green")
-    for finding, fix in patch.steps:
-        cost = "" if fix.cost in NO_COST else f" Cost: {fix.cost}"
-        page.paragraph(f"{finding.class_id}: {fix.summary}{cost}", indent=2)
-    for finding in patch.left:
-        page.paragraph(f"Not fixed, {finding.class_id}: {finding.summary}.", indent=2, colour="yellow")
-    page.paragraph(patch.doubt, indent=2, colour="yellow")
-    if patch.diff:
-        page.gap()
-        page.code(
-            "\n".join(line for line in patch.diff.split("\n") if line[:1] in "+-" and line[:4] != "--- "), indent=2
-        )
-        page.gap()
-        page.code(f"Apply it with: {shell_command('patch', '-p1', '-i', patch_file)}", indent=0)
-    if patch.command:
-        page.gap()
-        page.code(f"Run it as: {shell_command(*patch.command)}", indent=0)
 
 
 def _swept(sweep: Sweep) -> str:

@@ -1,46 +1,40 @@
 """`ftlog rehearse`."""
 
 import sys
-import time
+from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ftlog.base.errors import CannotRunError, InputError
+from ftlog.base.files import open_input
 from ftlog.base.masking import mask, masked
 from ftlog.base.sizes import parse_size
+from ftlog.base.text import narrowed
 from ftlog.cli.options import PATH, format_option, read_size, rules_option, show, show_json
 from ftlog.diagnosis.rules.library import load_library
 from ftlog.report.outputs import refuse_overwrite, refuse_unwritable, write_output
 from ftlog.run.gpus import find_gpu
 from ftlog.run.settings import Settings
-from ftlog_probe.core import events
 from ftlog_probe.core.config import Config
 from ftlog_repro.commands.options import EXIT_STATUS, gpu_options, show_progress, use_gpu
 from ftlog_repro.commands.rehearsal_text import render_rehearsal
-from ftlog_repro.engine import notebooks, rehearsal
+from ftlog_repro.commands.stage_progress import StageProgress
+from ftlog_repro.commands.trial_text import render_trial
+from ftlog_repro.engine import notebooks
 from ftlog_repro.engine.attempts import Attempts
 from ftlog_repro.engine.cluster.allocation import asked_by
 from ftlog_repro.engine.cluster.gpus import with_gpus_of
 from ftlog_repro.engine.launch import Terms
 from ftlog_repro.engine.maps import read_maps
 from ftlog_repro.memory.forecast import Forecast
-from ftlog_repro.memory.head_start import HeadStart
-from ftlog_repro.memory.plan import gpu_bytes, logged_request
-from ftlog_repro.memory.rehearsed import measure, with_headroom, with_memory
-from ftlog_repro.proof.against import Logged, judge
-
-_STAGE_WORDS = {
-    "load": "loading",
-    "data": "preparing the rows",
-    "train": "training",
-    "evaluate": "evaluating",
-    "save": "saving",
-}
-_BAR_WIDTH = 24
-_FIRST_LINE_SECONDS, _MOST_SECONDS_A_LINE = 5, 60
+from ftlog_repro.memory.plan import gpu_bytes
+from ftlog_repro.proof.against import Logged
+from ftlog_repro.proof.outcome import rehearse_fully
+from ftlog_repro.proof.trial.diffs import MOST_BYTES, TOO_LARGE
+from ftlog_repro.proof.trial.judge import try_diff
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -89,6 +83,13 @@ _FIRST_LINE_SECONDS, _MOST_SECONDS_A_LINE = 5, 60
 @click.option(
     "--patch", "patch_file", type=PATH, metavar="OUT.diff", help="Fix what is found, and write the diff here."
 )
+@click.option(
+    "--try",
+    "diff_file",
+    type=PATH,
+    metavar="IN.diff",
+    help="Judge this fix on a copy. With -, it is read from standard input.",
+)
 @click.option("--log", "log_file", type=PATH, metavar="OUT.log", help="Write the job's output here.")
 @rules_option
 @format_option
@@ -106,6 +107,7 @@ def rehearse(
     memory_limit: int,
     against: Path | None,
     patch_file: Path | None,
+    diff_file: Path | None,
     log_file: Path | None,
     rule_folders: tuple[Path, ...],
     output_format: str,
@@ -116,13 +118,16 @@ def rehearse(
     3 if it cannot tell or cannot run here.
     """
     _require_posix()
-    if patch_file and unprotected:
-        raise InputError("--patch tries its edits on protected copies of your files; leave --unprotected out")
+    if patch_file and diff_file:
+        raise InputError("--try judges your diff, and --patch looks for its own; give one of them")
+    if (patch_file or diff_file) and unprotected:
+        option = "--patch" if patch_file else "--try"
+        raise InputError(f"{option} tries its edits on protected copies of your files; leave --unprotected out")
     if map_options and unprotected:
         raise InputError("--map changes only the job's protected view of your files; leave --unprotected out")
     if largest and not (gpu or gpu_memory):
         raise InputError("--largest needs a GPU; add --gpu or --gpu-memory")
-    refuse_overwrite([patch_file, log_file], [against, *map(Path, command)])
+    refuse_overwrite([patch_file, log_file], [against, diff_file, *map(Path, command)])
     refuse_unwritable([patch_file, log_file])
     maps, hosted = read_maps(map_options), notebooks.hosted_folders(command)
     library = load_library(rule_folders)
@@ -138,21 +143,17 @@ def rehearse(
     config = replace(config, is_protected=not unprotected, mapped=mapped, mapped_models=maps.models)
     links = (*(link for link in hosted if link.path not in mapped), *maps.links)
     terms = Terms(timeout, memory_limit, download, unprotected, links=links, shares_cores=config.lists_sites)
-    show_progress("starting the command")
-    points = logged.points() if logged else []
-    memory = patch = None
-    request = logged_request(ran_out) if ran_out else None
-    with HeadStart(command, replace(config, logged_request=request), terms) as ahead:
-        progress = _Progress(ahead.follow if config.lists_sites else None)
-        small = result = rehearsal.rehearse(command, replace(config, points=points), terms, library, progress)
-        if config.lists_sites and small.settings.get("seen.finished") and not small.doubts:
-            show_progress("again at full size, for the memory")
-            memory = measure(command, config, terms, small, request, ahead)
-    if memory and largest:
-        memory = with_headroom(memory, small, partial(measure, command, config, terms, small), show_progress)
-    if memory:
-        result = with_memory(small, memory, library)
-    verdict = judge(logged, small, command, library, memory) if logged else None
+    progress, patch, trial = StageProgress(), None, None
+    if diff_file:
+        trial = try_diff(
+            _read_diff(diff_file), command, config, terms, library, logged,
+            largest=largest, follower=progress, progress=progress.begin,
+        )  # fmt: skip
+        outcome = replace(trial.after, result=trial.result, verdict=trial.before.verdict)
+    else:
+        progress.begin("starting the command")
+        outcome = rehearse_fully(command, config, terms, library, logged, largest, progress, progress.begin)
+    small, result, memory, verdict = outcome.small, outcome.result, outcome.memory, outcome.verdict
     if patch_file:
         from ftlog_repro.patch.rehearsed import find_patch  # only a patch needs its parsers
 
@@ -162,15 +163,24 @@ def rehearse(
         if patch.diff:
             patch_file = write_output(patch_file, patch.diff)
     if output_format == "json":
-        more = {"verdict": verdict.name, "reason": verdict.reason} if verdict else {}
+        more: dict[str, Any] = {"verdict": verdict.name, "reason": verdict.reason} if verdict else {}
         more |= patch.to_dict() if patch else {}
+        more |= {"try": trial.to_dict()} if trial else {}
         show_json(result.to_dict() | masked(more) | {"memory": memory and memory.to_dict()})
     else:
-        show(render_rehearsal(result, memory, verdict, patch, patch_file))
+        show(render_trial(trial) if trial else render_rehearsal(result, memory, verdict, patch, patch_file))
     if log_file:
         write_output(log_file, mask(result.output.decode(errors="replace")))
-    is_open = verdict and verdict.name == "inconclusive" and not result.findings
+    is_open = verdict and verdict.name == "inconclusive" and not (result.findings or trial)
     sys.exit(EXIT_STATUS["inconclusive" if is_open else result.status])
+
+
+def _read_diff(path: Path) -> str:
+    with nullcontext(sys.stdin.buffer) if str(path) == "-" else open_input(path, "diff") as file:
+        data = file.read(MOST_BYTES + 1)
+    if len(data) > MOST_BYTES:
+        raise InputError(TOO_LARGE)
+    return b"".join(narrowed([data])).decode(errors="surrogateescape")
 
 
 def _require_posix() -> None:
@@ -187,41 +197,3 @@ def _pretending(name: str | None, memory: int | None) -> Config:
     size = parse_size(str(gpu and gpu.memory))
     capability = gpu.capability if gpu else Config.gpu_capability
     return Config(gpu_name=name, gpu_capability=capability, gpu_memory=memory or (size.bytes if size else 0))
-
-
-class _Progress:
-    """Each stage once, and for a sweep that takes a while a bar, or in a log a line now and then."""
-
-    def __init__(self, follow: rehearsal.Progress | None = None) -> None:
-        self._follow = follow
-        self._said: set[str] = set()
-        self._has_bar = False
-        self._next_line, self._pause = 0.0, _FIRST_LINE_SECONDS
-
-    def __call__(self, event: events.Event | str) -> None:
-        if self._follow:
-            self._follow(event)
-        if self._has_bar and isinstance(event, str | events.Swept | events.Staged):
-            click.echo(err=True)
-            self._has_bar = False
-        if isinstance(event, str):
-            self._said.clear()
-            show_progress(f"again {event}")
-        elif event.rank:
-            return
-        elif isinstance(event, events.Sweeping):
-            self._show_sweep(event.rows, event.total)
-        elif isinstance(event, events.Staged) and event.stage not in self._said:
-            self._said.add(event.stage)
-            show_progress(_STAGE_WORDS[event.stage])
-
-    def _show_sweep(self, rows: int, total: int | None) -> None:
-        count, now = f"{rows:,}{f' of {total:,}' if total else ''} rows", time.monotonic()
-        if sys.stderr.isatty():
-            bar = f"[{'#' * min(_BAR_WIDTH * rows // total, _BAR_WIDTH):<{_BAR_WIDTH}}] " if total else ""
-            click.echo(f"\r... sweeping {bar}{count}", err=True, nl=False)
-            self._has_bar = True
-        elif now >= self._next_line:
-            if self._next_line:
-                show_progress(f"sweeping: {count}")
-            self._next_line, self._pause = now + self._pause, min(2 * self._pause, _MOST_SECONDS_A_LINE)

@@ -1,9 +1,11 @@
 """Rehearses one command many times, with edits. From the second time on, the libraries are imported only once."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 from ftlog.diagnosis.rules.library import Library
@@ -16,7 +18,6 @@ from ftlog_repro.engine.fork_server import ForkServer
 from ftlog_repro.engine.launch import Launched, Terms, launch
 from ftlog_repro.engine.rehearsal import Rehearsal
 
-_READ_BY_PYTHON = (".py", ".yaml", ".yml", ".json", ".toml")
 _NO_LIMIT = 1e9  # each attempt has its own
 
 
@@ -31,14 +32,30 @@ class Attempts(ExitStack):
         super().__init__()
         self._command, self.config, self.terms, self.library = list(command), config, terms, library
         self._argv, self._modules = _training_process(first.journal)
+        self._is_read_anew: dict[str, bool] = {}
+        self._note_reads(first.journal)
         self._cold: list[Rehearsal] = []
         self._server: ForkServer | None = None
         self._originals: dict[str, str] = {}
 
     def run(self, command: Sequence[str], files: Mapping[str, str]) -> Rehearsal:
         """Most searches end with their first attempt, which then needs no second look."""
+        run = self._run(command, files)
+        self._note_reads(run.journal)
+        return run
+
+    def _note_reads(self, journal: ProbeFolder) -> None:
+        """A fork misses an edit to what was read before it: by a launcher, a shell, or the notebook that starts it."""
+        starts, trainer = journal.of(events.Started), _training_pid(journal)
+        before = {event.pid for event in takewhile(lambda event: event.pid != trainer, starts)}
+        for event in journal.of(events.Source) if trainer else ():
+            path = os.path.realpath(event.path)
+            self._is_read_anew[path] = self._is_read_anew.get(path, True) and event.pid not in before
+
+    def _run(self, command: Sequence[str], files: Mapping[str, str]) -> Rehearsal:
         arguments = self._arguments(command)
-        if self._cold and arguments is not None and all(path.lower().endswith(_READ_BY_PYTHON) for path in files):
+        are_read_anew = all(self._is_read_anew.get(os.path.realpath(path)) for path in files)
+        if self._cold and arguments is not None and are_read_anew:
             self._originals |= {path: Path(path).read_bytes().decode(errors="surrogateescape") for path in files}
             with suppress(_Stopped):
                 forked = partial(self._forked, arguments, self._originals | dict(files))
@@ -85,10 +102,15 @@ class Attempts(ExitStack):
         return list(command[len(head) :]) if head + own == self._command and command[: len(head)] == head else None
 
 
+def _training_pid(journal: ProbeFolder) -> int | None:
+    busy = {event.pid for event in journal.of(events.Settings) if event.place}
+    return next((event.pid for event in journal.of(events.Started) if event.pid in busy), None)
+
+
 def _training_process(journal: ProbeFolder) -> tuple[list[str], list[str]]:
     """Its `sys.argv` and the libraries' modules that it used, if it is the only one."""
-    busy = {event.pid for event in journal.of(events.Settings) if event.place}
-    started = next((event for event in journal.of(events.Started) if event.pid in busy), None)
+    pid = _training_pid(journal)
+    started = next((event for event in journal.of(events.Started) if event.pid == pid), None)
     modules = [event.modules for event in journal.of(events.Imported) if started and event.pid == started.pid]
     is_alone = not any(event.rank for event in journal.events)
     return (list(started.arguments), modules[0]) if started and modules and is_alone else ([], [])

@@ -44,14 +44,14 @@ _SUPERVISOR = "ftlog_repro.engine.sandbox.supervisor"  # by name, since only Lin
 
 @dataclass(frozen=True)
 class Terms:
-    """`files` are texts that the job finds in place of the real ones, by their paths from the working folder."""
+    """`files` are texts that the job finds at these paths from the working folder. At None it finds no file."""
 
     seconds: float
     memory: int
     download: bool = False
     unprotected: bool = False
     disk: int = 20 << 30
-    files: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str | None] = field(default_factory=dict)
     links: tuple[Link, ...] = ()
     shares_cores: bool = False  # with another run of ftlog's
 

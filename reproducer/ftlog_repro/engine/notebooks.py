@@ -14,7 +14,7 @@ from ftlog_probe.notebook import cells
 from ftlog_repro.engine.sandbox.plan import Link
 
 # Where a hosted notebook's kernel starts.
-_WORKING_FOLDERS = {"Colab": "/content", "Kaggle": "/kaggle/working"}
+WORKING_FOLDERS = {"Colab": "/content", "Kaggle": "/kaggle/working"}
 _HAS_TORCH = "import importlib.util as util; raise SystemExit(not util.find_spec('torch'))"
 _LARGEST = 256 << 20
 
@@ -52,7 +52,7 @@ def hosted_folders(command: Sequence[str]) -> list[Link]:
     code = "\n".join(cell.source for cell in notebook.cells)
     return [
         Link(folder, notebook.folder, is_required=False)
-        for service, folder in _WORKING_FOLDERS.items()
+        for service, folder in WORKING_FOLDERS.items()
         if not os.path.exists(folder) and (service == notebook.service or re.search(rf"(?<![\w.]){folder}/", code))
     ]
 

@@ -30,6 +30,7 @@ _ALWAYS_SKIPPED = ("the real weights, and so the loss", FIT)
 _MOST_REFUSALS = 5
 _SHARE_FOR_SWEEPS = 0.7
 _SECONDS_AFTER_A_CRASH = 15  # a parent may wait for ever for a child that has died
+_REFUSAL = "unexpected keyword argument"
 _KILLED = "A Python process of the job was killed before its end, and the command's exit status does not show it."
 
 
@@ -57,6 +58,11 @@ class Rehearsal:
     @property
     def status(self) -> str:
         return "failed" if self.findings else "inconclusive" if self.doubts or self.gaps else "ok"
+
+    @property
+    def stages_passed(self) -> int:
+        """A stage may come round again and fail then, as the rows do: first mapped, later collated."""
+        return len({event.stage for event in self.journal.of(events.Staged) if event.has_passed})
 
     @property
     def needs(self) -> list[str]:
@@ -170,6 +176,8 @@ def judged(launched: Launched, journal: ProbeFolder, library: Library, doubt: st
         doubts.append(f"The rehearsal was stopped, since {launched.stopped}.")
     elif endings.was_killed(journal) and not doubts:
         doubts.append(_KILLED)
+    elif not doubts and (crash := _refused_and_caught(launched, journal, settings, library)):
+        findings.append(crash.finding)
     elif not doubts:
         settings.put("seen.finished", True, Origin("seen"))
         doubts += _nothing_trained(launched, journal, settings)
@@ -210,6 +218,15 @@ def _gaps(journal: ProbeFolder, output: bytes) -> list[str]:
 def _unreached(event: events.Unreached) -> str:
     where = f"{shown_path(event.place['path'])}:{event.place['line']}"
     return f"the code behind `{event.place['text']}` ({where}), not reached in {event.steps:,} steps"
+
+
+def _refused_and_caught(launched: Launched, journal: ProbeFolder, settings: Settings, library: Library) -> Crash | None:
+    """A job may print an error and end well. If it trained nothing, a keyword that a library refused is the reason."""
+    if settings.get("seen.backward_passes") or _REFUSAL.encode() not in launched.output:
+        return None
+    crash = read_crash(launched, settings, journal, library)
+    is_explained = crash.finding.confidence == "high" and any(_REFUSAL in each.text for each in crash.finding.evidence)
+    return crash if is_explained and not crash.known_limit else None
 
 
 def _nothing_trained(launched: Launched, journal: ProbeFolder, settings: Settings) -> list[str]:

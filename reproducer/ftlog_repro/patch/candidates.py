@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from ftlog.diagnosis.findings import Fix
-from ftlog_repro.patch import keywords, statements, writers
+from ftlog_repro.patch import keywords, statements, weights, writers
 from ftlog_repro.patch.context import LENGTH, Context, keyword_of
 from ftlog_repro.patch.edits import UnsafeEditError, is_same
 from ftlog_repro.patch.keywords import Options
@@ -20,7 +21,10 @@ _PASSED_AS_IT_IS = r"training\.|lora\.(?!attached)|quantization\.|model\.(config
 
 
 def candidates(fix: Fix, context: Context, is_made: Callable[[Project, str], bool] | None = None) -> Iterator[Project]:
-    """`is_made` says whether one setting is as wanted, before the edits for the next are built on it."""
+    """`is_made` says whether one setting is as wanted, before the edits for the next are built on it.
+
+    Without it the caller rehearses each candidate, so there are also those that the script reader could not check.
+    """
 
     def after(steps: list[_Step], now: Context) -> Iterator[Project]:
         if not steps:
@@ -32,12 +36,13 @@ def candidates(fix: Fix, context: Context, is_made: Callable[[Project, str], boo
                 yield from after(steps[1:], now.after(edited))
 
     def proposed() -> Iterator[Project]:
-        if fix.rewrite:
-            yield from REWRITES[fix.rewrite](context)
+        if fix.rewrite and not is_made:
+            yield from REWRITES[fix.rewrite](context, fix)
         first: list[_Step] = [(old, partial(_renamed, new=new)) for old, new in fix.change.rename.items()]
         first += [(key, _removed) for key in fix.change.remove]
+        setter = partial(_set, fix_code=fix.code, is_rehearsed=not is_made)
         for wanted in _variants(fix.change.set, context):
-            sets = [(key, partial(_set, value=value, fix_code=fix.code)) for key, value in wanted.items()]
+            sets = [(key, partial(setter, value=value)) for key, value in wanted.items()]
             yield from after([*first, *sets], context)
 
     known = [context.project]
@@ -79,13 +84,15 @@ def _removed(context: Context, key: str) -> Iterator[Project]:
     yield context.project  # the run may not have had it
 
 
-def _set(context: Context, key: str, value: Any, fix_code: str) -> Iterator[Project]:
+def _set(context: Context, key: str, value: Any, fix_code: str, is_rehearsed: bool) -> Iterator[Project]:
     by_reader = _by_reader(context, lambda script: writers.write(script, key, value, fix_code), keyword_of(key))
     if template := statements.TEMPLATES.get((key, str(value))):
-        return context.in_order(by_reader, statements.in_any_scope(context, template))
+        return context.in_order(by_reader, statements.in_any_scope(context, template) if is_rehearsed else ())
     old = context.settings.get(key)
     if old == value or (isinstance(value, bool) and is_same(old, value)):
         return iter([context.project])
+    if key == "model.dtype" and old in (None, "auto") and is_rehearsed:
+        return chain(weights.loaded_as(context, value), by_reader, _by_name(context, key, value))
     return context.in_order(by_reader, _by_name(context, key, value))
 
 

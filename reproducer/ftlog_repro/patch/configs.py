@@ -32,7 +32,7 @@ def _in_mapping(text: str, mapping: Any, is_json: bool, depth: int) -> Found:
         elif isinstance(node.value, str) and (source := _INTERPOLATION.fullmatch(node.value)):
             yield Link(key.value, source[1])
         else:
-            yield _in_yaml(text, key, node, bool(mapping.flow_style), is_json)
+            yield _in_yaml(text, key, node, bool(mapping.flow_style), is_json)._replace(group=mapping.start_mark.index)
 
 
 def _in_yaml(text: str, key: Any, node: Any, in_braces: bool, is_json: bool) -> Binding:

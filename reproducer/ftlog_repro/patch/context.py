@@ -12,7 +12,8 @@ from ftlog.sources.script.text import excess_of
 from ftlog_probe.core.events import Encodes
 from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.patch import configs, python, shell
-from ftlog_repro.patch.edits import Binding, Found, Link, is_same
+from ftlog_repro.patch.documents import gaps
+from ftlog_repro.patch.edits import Binding, Edit, Found, Link, is_same
 from ftlog_repro.patch.project import Project, kind_of
 from ftlog_repro.patch.script import Script, script_of
 
@@ -33,6 +34,22 @@ def plain_name(name: str) -> str:
     return name.rpartition(".")[2].strip("-+_").replace("-", "_").lower()
 
 
+def bindings_in(path: str, text: str) -> Found:
+    """Those of a config or a shell script."""
+    if (kind := kind_of(path)) in ("yaml", "json"):
+        return gaps.followed(text, configs.find_in_yaml(text, kind == "json"))
+    return gaps.followed(text, configs.find_in_toml(text) if kind == "toml" else shell.find(text))
+
+
+def _in_its_text(project: Project, seen: Encodes) -> Encodes:
+    """With the name and the lines that the project has for a cell."""
+    if not seen.place or not (at := project.offset(seen.place["path"], seen.place["line"])):
+        return seen
+    line = project.texts[at[0]].count("\n", 0, at[1]) + 1
+    end = seen.end and [seen.end[0] + line - seen.place["line"], *seen.end[1:]]
+    return replace(seen, place={**seen.place, "path": at[0], "line": line}, end=end)
+
+
 @dataclass(frozen=True)
 class Context:
     """`traced` are the files for the script reader. `encodings` are the calls of the tokenizer that the probe saw."""
@@ -44,11 +61,13 @@ class Context:
 
     @classmethod
     def of_run(cls, project: Project, run: Rehearsal) -> "Context":
-        cited = {run.settings[key].origin.source for key in run.settings}
-        cited |= {item.source for finding in run.findings for item in finding.evidence}
+        places = {(run.settings[key].origin.source, run.settings[key].origin.line) for key in run.settings}
+        places |= {(item.source, item.line) for finding in run.findings for item in finding.evidence}
+        cited = {source for source, _ in places}
+        cited |= {at[0] for source, line in places if source and line and (at := project.offset(source, line))}
         paths = (path for path in project.texts if path in cited and kind_of(path) == "python")
         traced = [path for path in paths if not excess_of(project.texts[path])][:_MOST_TRACED]
-        return cls(project, run.settings, traced, run.journal.of(Encodes))
+        return cls(project, run.settings, traced, [_in_its_text(project, each) for each in run.journal.of(Encodes)])
 
     def after(self, project: Project) -> "Context":
         """A setting that the reader finds changed by the edit is no longer known."""
@@ -56,6 +75,12 @@ class Context:
         pairs = ((self.scripts[path].settings, script_of(project.texts[path]).settings) for path in paths)
         changed = tuple(key for old, new in pairs for key in old if old.get(key) != new.get(key))
         return replace(self, project=project, settings=self.settings.changed(Change(remove=changed)))
+
+    def edited(self, edits: Sequence[tuple[str, Edit]]) -> Project:
+        project = self.project
+        for path in dict(edits):
+            project = project.edited(path, [edit for each, edit in edits if each == path])
+        return project
 
     @property
     def is_lone_script(self) -> bool:
@@ -73,14 +98,15 @@ class Context:
     def _found(self) -> list[tuple[str, Binding | Link]]:
         functions = dict(pair for script in self.scripts.values() for pair in python.functions_of(script))
 
-        def find(path: str, text: str) -> Found:
-            if (kind := kind_of(path)) in ("yaml", "json"):
-                return configs.find_in_yaml(text, kind == "json")
-            if kind == "python":
-                return python.find(self.scripts[path], functions)
-            return configs.find_in_toml(text) if kind == "toml" else shell.find(text)
-
-        return [(path, each) for path, text in self.project.texts.items() for each in find(path, text)]
+        return [
+            (path, each)
+            for path, text in self.project.texts.items()
+            for each in (
+                gaps.followed(text, python.find(self.scripts[path], functions))
+                if path in self.scripts
+                else bindings_in(path, text)
+            )
+        ]
 
     def names_behind(self, pattern: str) -> set[str]:
         """The names that fit, and all from which they take their value."""
@@ -90,12 +116,12 @@ class Context:
             names |= more
         return names
 
-    def _bindings(self, names: set[str]) -> list[tuple[str, Binding]]:
+    def bindings(self, names: set[str]) -> list[tuple[str, Binding]]:
         named = ((path, each) for path, each in self._found if plain_name(each.name) in names)
         return [(path, each) for path, each in named if isinstance(each, Binding)]
 
     def named(self, key: str) -> list[tuple[str, Binding]]:
-        return self._bindings({keyword_of(key), f"{key.partition('.')[0]}_{keyword_of(key)}"})
+        return self.bindings({keyword_of(key), f"{key.partition('.')[0]}_{keyword_of(key)}"})
 
     def _giving(self, key: str) -> list[tuple[str, Binding]]:
         """The bindings that lead to this setting by their name, and hold the value that the run had."""
@@ -108,7 +134,7 @@ class Context:
             names = self.names_behind(rf"(?:\w+_)?{re.escape(keyword_of(key))}|{_OTHER_NAMES.get(key, '$^')}")
         else:
             return self.named(key)
-        return [(path, each) for old in olds for path, each in self._bindings(names) if is_same(each.value, old)]
+        return [(path, each) for old in olds for path, each in self.bindings(names) if is_same(each.value, old)]
 
     def replaced(self, key: str, value: Any) -> Iterator[Project]:
         """Each binding alone, then all of one file at once: the training and the test rows may each have their own."""

@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from difflib import SequenceMatcher
+from functools import lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 Span = tuple[int, int]
@@ -26,6 +29,7 @@ class Binding(NamedTuple):
     rename: Callable[[str], Edit] | None = None
     remove: Callable[[], Edit] | None = None
     add: Callable[[str, Any], Edit] | None = None
+    group: int = 0  # where the mapping that holds it starts
 
 
 class Link(NamedTuple):
@@ -46,6 +50,27 @@ def applied(text: str, edits: Iterable[Edit]) -> str:
             pieces += [text[done:start], new]
             done = end
     return "".join(pieces) + text[done:]
+
+
+def earlier_offset(old: str, new: str, offset: int) -> int:
+    """Where, in the old text, the line starts that has become the one at this offset of the new."""
+    line = new.count("\n", 0, offset)
+    _, first, last, start, _ = [each for each in _line_changes(old, new) if each[3] <= line][-1]
+    return _line_starts(old)[max(min(first + line - start, last - 1), first)]
+
+
+def changed_offsets(old: str, new: str) -> list[int]:
+    """Where each stretch of changed lines starts in the old text."""
+    return [_line_starts(old)[first] for kind, first, *_ in _line_changes(old, new) if kind != "equal"]
+
+
+@lru_cache(maxsize=64)
+def _line_changes(old: str, new: str) -> list[tuple[Any, int, int, int, int]]:
+    return list(SequenceMatcher(None, old.split("\n"), new.split("\n")).get_opcodes())
+
+
+def _line_starts(text: str) -> list[int]:
+    return [min(start, len(text)) for start in accumulate((len(line) + 1 for line in text.split("\n")), initial=0)]
 
 
 def new_line(text: str, offset: int) -> str:

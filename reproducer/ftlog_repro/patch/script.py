@@ -12,6 +12,7 @@ from ftlog.sources.script.parts import Parts
 from ftlog.sources.script.reader import read_script
 from ftlog.sources.script.reading import Reading
 from ftlog.sources.script.text import ScriptText
+from ftlog_repro.patch.documents.document import TOKEN
 from ftlog_repro.patch.edits import Edit, Span, UnsafeEditError, line_around, new_line
 
 # Between the items of a list there are only blanks, comments, commas and the brackets around an item.
@@ -120,6 +121,8 @@ class Script:
             pairs = [(key or value, value) for key, value in zip(owner.keys, owner.values, strict=True)]
         elif isinstance(owner, ast.FunctionDef):
             pairs = [(owner.args.args[-1], (owner.args.defaults or owner.args.args)[-1])]
+        elif isinstance(owner, ast.List | ast.Tuple):
+            pairs = zip(owner.elts, owner.elts, strict=True)
         else:
             nodes = [*owner.args, *owner.keywords] if isinstance(owner, ast.Call) else owner.names
             pairs = zip(nodes, nodes, strict=True)
@@ -145,16 +148,16 @@ class Script:
             return Edit(self.span(line[index - 1])[1], end, "")
         if line[1:]:
             return Edit(start, self.span(line[1])[0], "")
-        is_alone = len(self._block_of(statement)) == 1
+        is_alone = len(self.block_of(statement)) == 1
         return Edit(start, end, "pass") if is_alone else Edit(*line_around(self.text, start, end), "")
 
-    def _block_of(self, statement: Any) -> list[Any]:
+    def block_of(self, statement: Any) -> list[Any]:
         fields = (field for _, field in ast.iter_fields(self.parent(statement)) if isinstance(field, list))
         return next(field for field in fields if statement in field)
 
     def _line_of(self, statement: Any) -> list[Any]:
         """With the statements that a `;` joins to it."""
-        block = self._block_of(statement)
+        block = self.block_of(statement)
         return [each for each in block if each.lineno <= statement.end_lineno and statement.lineno <= each.end_lineno]
 
     def imports(self, user: Any, library: str, *names: str) -> list[Edit]:
@@ -171,7 +174,9 @@ class Script:
             return [self.append(own[0], *missing)]
         if not top:
             raise UnsafeEditError(f"line {line} needs an import from {library}, and no import stands above it.")
-        end_of_first_run = list(takewhile(top.__contains__, body[body.index(top[0]) :]))[-1]
+        magics = [each.start() for each in TOKEN.finditer(self.text, 0, self.span(top[-1])[0])]
+        first = next(node for node in top if self.span(node)[0] >= max(magics, default=0))  # one may install it
+        end_of_first_run = list(takewhile(top.__contains__, body[body.index(first) :]))[-1]
         code = f"from {library} import {', '.join(missing)}" if names else f"import {library}"
         return [self.add_statement(end_of_first_run, code)]
 

@@ -3,32 +3,73 @@
 import json
 import re
 import shlex
+from collections.abc import Iterator
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from ftlog_repro.patch.edits import Binding, Edit, Found, Link, Span, new_line
+from ftlog_repro.patch.edits import Binding, Edit, Found, Link, Span, line_around, new_line
 
 _BASH = Language(tree_sitter_bash.language())
 _FLAG = re.compile(r"--?([A-Za-z][\w.-]*)")
 _PAIR = re.compile(r"""(['"]?)(-{0,2}|\+{1,2})([A-Za-z_][\w.-]*)=""")
-_VARIABLE = re.compile(r'"?\$\{?(\w+)(?:\[[@*]\]|:?[-=]([^}]*))?\}?"?')
+_VARIABLE = re.compile(r'"?(?:\$\{?|\{)(\w+)(?:\[[@*]\]|:?[-=]([^}]*))?\}?"?')
 _RUNS_CODE = re.compile(r"\b(?:ba|z|da|s)?sh\b|sbatch|python")
+_HEREDOC = re.compile(r"""<<-?\s*(?P<quote>["'\\]?)(?P<end>[\w-]+).*\n(?P<body>(?s:.*?))\r?\n\t*(?P=end)(?![^\r\n])""")
+_SAVED = re.compile(r"((?<![\d>])>>?|\btee(?:\s+-a)?\s)\s*(?!/dev/)([^\s;&|<>]+)")
+# Words that stand for more flags, and so are no value of the flag before them.
+_MORE_FLAGS = re.compile(r"""(?i)"?\$\{?(?:[@*]|\w*(?:args|opts|options|flags|params|extra)(?![a-z]))|`\s*#""")
+_SUBSTITUTION = re.compile(r"s([/|#,])[^\w/|#,]*_*([A-Za-z]\w*)[^\w/|#,]*\1([^\s\\&]+?)\1")
 _NO_WORDS = ("comment", "file_redirect", "heredoc_redirect", "herestring_redirect")
 _HOLDS_WORDS = ("command", "array", "file_redirect", "ERROR")
 
 
+class Heredoc(NamedTuple):
+    """`name` is the file that it is saved as. The shell fills in variables, unless it `is_literal`."""
+
+    start: int
+    end: int
+    name: str
+    appends: bool
+    is_literal: bool
+
+
+def heredocs(text: str) -> Iterator[Heredoc]:
+    """Those that are saved as a file, or that Python runs. A body's last line break is not part of it."""
+    nodes = [_parsed(text)] if "<<" in text else []
+    while nodes:
+        node = nodes.pop()
+        nodes += reversed(node.named_children)
+        if node.type != "heredoc_redirect" or not (body := _HEREDOC.match(text, node.start_byte)):
+            continue
+        line = text[text.rfind("\n", 0, node.start_byte) + 1 : body.start("body")]
+        saved = _SAVED.search(line) if re.search(r"\b(?:cat|tee|envsubst)\b", line) else None
+        name = saved[2].replace('"', "").replace("'", "") if saved else ""
+        if variable := _VARIABLE.fullmatch(name):
+            name = "".join(re.findall(rf"""\b{variable[1]}=["']?([^\s"';]+)""", text[: node.start_byte])[-1:]) or name
+        name = name or ("<stdin>.py" if re.search(r"\bpython[\d.]*(?:\s+-u)?(?:\s+-\s.*|\s*)<<", line) else "")
+        if name and not body["body"].startswith("\t"):
+            yield Heredoc(*body.span("body"), name, bool(saved and re.search(">>|-a", saved[1])), bool(body["quote"]))
+
+
+def _parsed(text: str) -> Node:
+    """With one byte for each character, the parser's offsets are those of the text."""
+    return Parser(_BASH).parse(text.encode("ascii", "replace")).root_node
+
+
 def find(text: str, start: int = 0, end: int | None = None) -> Found:
-    # With one byte for each character, the parser's offsets are those of the text.
-    nodes = [Parser(_BASH).parse((" " * start + text[start:end]).encode("ascii", "replace")).root_node]
+    nodes = [_parsed(" " * start + text[start:end])]
     while nodes:
         node = nodes.pop()
         first, last = node.byte_range
         is_passed_on = node.parent and node.parent.type in ("pipeline", "redirected_statement")
         if node.type == "command" and re.match(r"(?:echo|printf)\s", text[first:last]) and not is_passed_on:
+            continue
+        if node.type == "command" and text.startswith("sed ", first):
+            yield from _of_sed(text, first, last)
             continue
         if node.type in ("string", "raw_string") and re.search(r"\s", text[first:last]):
             yield from find(text, first + 1, last - 1)  # as in bash -c, or OPTIONS="--a 1 --b 2"
@@ -43,13 +84,25 @@ def find(text: str, start: int = 0, end: int | None = None) -> Found:
         nodes += reversed(node.named_children)
 
 
+def _of_sed(text: str, start: int, end: int) -> Found:
+    """As in `s/__LENGTH__/512/`, which fills a template's gap."""
+    for each in _SUBSTITUTION.finditer(text, start, end):
+        binding = Binding(each[2], each[3], partial(_set, text, each.span(3), True))
+        yield from _or_its_variable(text, each.span(3), binding)
+
+
 def _of_words(text: str, words: list[Node]) -> Found:
     for index, word in enumerate(words):
         if flag := _FLAG.fullmatch(text, *word.byte_range):
-            values = takewhile(lambda each: not _FLAG.match(text, each.start_byte), words[index + 1 :])
+            values = takewhile(partial(_is_value, text, flag[1]), words[index + 1 :])
             yield from _of_flag(text, flag, [each.byte_range for each in values])
         elif word.type != "variable_assignment":
             yield from _of_pair(text, word)
+
+
+def _is_value(text: str, flag: str, word: Node) -> bool:
+    takes_flags = _MORE_FLAGS.match(f"${flag.replace('-', '_')}")  # as `--optim_args $OPTIM_ARGS` does
+    return not _FLAG.match(text, word.start_byte) and bool(takes_flags or not _MORE_FLAGS.match(text, word.start_byte))
 
 
 def _of_pair(text: str, word: Node) -> Found:
@@ -67,9 +120,11 @@ def _of_pair(text: str, word: Node) -> Found:
         new = f"{dashes}{name.removesuffix(last)}{other}={_spelt(value, is_quoted=True)}"
         return Edit(end, end, _gap(text, start) + shlex.quote(new))
 
-    set_to, rename = partial(_set, text, span, bool(quote)), partial(Edit, span[0] - 1 - len(last), span[0] - 1)
-    remove = partial(Edit, _gap_start(text, start), end, "")
-    binding = Binding(name, _value(text, span), set_to, rename, remove, add if dashes or not name.isupper() else None)
+    binding = Binding(name, _value(text, span), partial(_set, text, span, bool(quote)))
+    if word.type != "variable_assignment":  # whoever reads a variable would miss it
+        rename = partial(_renamed, text, (span[0] - 1 - len(last), span[0] - 1))
+        binding = binding._replace(rename=rename, remove=partial(_removed, text, start, end))
+    binding = binding._replace(add=add if dashes or not name.isupper() else None)
     yield from _or_its_variable(text, span, binding)
 
 
@@ -81,7 +136,8 @@ def _of_flag(text: str, flag: re.Match[str], values: list[Span]) -> Found:
         dashed = other.replace("_", "-") if "-" in name else other
         return Edit(last, last, f"{_gap(text, start)}--{dashed} {_words(value)}")
 
-    rename, remove = partial(Edit, *flag.span(1)), partial(Edit, _gap_start(text, start), last, "")
+    rename = partial(_renamed, text, (end - len(name.rpartition(".")[2]), end))
+    remove = partial(_removed, text, start, last)
     bare = Binding(name, True, lambda value: Edit(end, end, f" {_words(value)}"), rename, remove, add)
     if not values:
         yield bare._replace(set=lambda value: Edit(end, end, "") if value else remove())
@@ -93,8 +149,19 @@ def _of_flag(text: str, flag: re.Match[str], values: list[Span]) -> Found:
         return
     one = bare._replace(value=_value(text, values[0]), set=partial(_set, text, values[0], False))
     yield from _or_its_variable(text, values[0], one)
-    if not re.search("[,$]", one.value):
+    if not re.search("[,${]", one.value):
         yield from _of_list(text, bare, values)
+
+
+def _renamed(text: str, span: Span, name: str) -> Edit:
+    return Edit(*span, name.replace("_", "-") if "-" in text[slice(*span)] else name)
+
+
+def _removed(text: str, start: int, end: int) -> Edit:
+    """With the blanks before it, or with its line if it has that to itself, as in an array."""
+    gap, line = _gap_start(text, start), line_around(text, start, end)
+    is_alone = text.endswith("\n", 0, gap) and re.fullmatch(r"\s*(?:#.*)?", text[end : line[1]])
+    return Edit(*line, "") if is_alone else Edit(gap, end, "")
 
 
 def _of_list(text: str, binding: Binding, items: list[Span]) -> Found:
@@ -105,9 +172,12 @@ def _of_list(text: str, binding: Binding, items: list[Span]) -> Found:
 
 def _or_its_variable(text: str, span: Span, binding: Binding) -> Found:
     variable = _VARIABLE.fullmatch(text, *span)
-    yield Link(binding.name, variable[1]) if variable else binding
+    if variable:
+        yield Link(binding.name, variable[1])
     if variable and variable[2] is not None:  # ${LENGTH:-512}
-        yield Binding(binding.name, _value(text, variable.span(2)), partial(_set, text, variable.span(2), True))
+        yield binding._replace(value=_value(text, variable.span(2)), set=partial(_set, text, variable.span(2), True))
+    elif not variable or binding.rename:
+        yield binding
 
 
 def _value(text: str, span: Span) -> str:

@@ -36,11 +36,12 @@ _MOST_PLACES = 4
 def in_any_scope(context: Context, template: str) -> Iterator[Project]:
     """Goes by how things are called, so only a rehearsal can check it. Functions that set up most come first."""
     found = []
-    for path, script in () if context.is_lone_script else context.scripts.items():
+    for path, script in context.scripts.items():
         for scope in (script.tree, *(node for node in script.nodes if isinstance(node, Function))):
             nodes = sorted((node for node in _within(scope) if hasattr(node, "lineno")), key=script.span)
             held = {role: _holder(nodes, role) for role in _ROLES if f"{{{role}}}" in template}
             changes = [node for node in nodes if "tokenizer" in held and _changes_tokens(node)]
+            changes += [node for node in nodes if "generation_config" in template and _changes_generation(node)]
             after = [node for node in (*held.values(), *changes) if not isinstance(node, ast.arg)]
             if all(held.values()) and after and not isinstance(last := _last(scope.body, set(after)), ast.Return):
                 names = {role: getattr(node, "arg", None) or script.code(node) for role, node in held.items()}
@@ -70,6 +71,10 @@ def _holder(nodes: list[Any], role: str) -> Any:
 def _changes_tokens(node: Any) -> bool:
     is_stored = isinstance(getattr(node, "ctx", None), ast.Store) and "config" not in ast.unparse(node)
     return is_call(node, r"\.add_(?:special_)?tokens") or (is_stored and name_of(node).startswith("pad_token"))
+
+
+def _changes_generation(node: Any) -> bool:
+    return isinstance(getattr(node, "ctx", None), ast.Store) and "generation_config" in ast.unparse(node)
 
 
 def _last(body: list[ast.stmt], nodes: set[Any]) -> ast.stmt:

@@ -24,7 +24,6 @@ from ftlog_repro.engine.crash import Crash, chain_of, frames_of
 from ftlog_repro.engine.rehearsal import Rehearsal
 from ftlog_repro.memory.forecast import Forecast
 from ftlog_repro.memory.plan import gpu_bytes, logged_sizes
-from ftlog_repro.patch.project import Project
 from ftlog_repro.proof.out_of_memory import describe
 from ftlog_repro.verdict import allocation_likeness, is_candidate, likeness_of, verdict_on
 
@@ -203,6 +202,8 @@ def _not_passed(logged: Logged, run: Rehearsal, command: Sequence[str]) -> str:
 
 def _is_still_passed(logged: Logged, run: Rehearsal, command: Sequence[str]) -> bool:
     names = re.findall(r"'-{0,2}(\w+)'", str(logged.settings.get("failure.message")))
+    from ftlog_repro.patch.project import Project  # its parsers are slow to load
+
     text = "\n".join(Project.used_by(command, run.journal).texts.values())
     return not names or any(re.search(rf"\b{name}(?:=|['\"]?:)|--{name}\b", text) for name in names)
 

@@ -30,6 +30,7 @@ fixes:
     summary: Pack the parameters before training.
     code: "for p in model.parameters(): p.data = p.data.contiguous()"
     cost: None.
+    rewrite: contiguous weights
   - id: make-savable
     rewrite: whole model saved
     summary: Declare the tied names in the model's _tied_weights_keys, or save with safetensors.torch.save_model.

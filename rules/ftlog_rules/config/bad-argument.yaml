@@ -119,6 +119,11 @@ signs:
     printed_by: Python
     score: 80
     summary: a numeric setting arrived as text
+  - exception: [TypeError, ValueError, RuntimeError, UFuncTypeError, _UFuncNoLoopError, StrictDataclassFieldValidationError]
+    check: values.number_as_text
+    printed_by: Python
+    score: 84
+    summary: "a numeric setting arrived as text: {value}"
   # OmegaConf
   - message:
       - Key '{key}' is not in struct
@@ -214,8 +219,16 @@ fixes:
     when: {message: *long_prompt}
     summary: Raise data.max_prompt_length to {length} or more, or set data.filter_overlong_prompts=True.
     cost: More memory, or fewer rows.
+  - &write_a_number
+    id: write-a-number
+    when: {message: *text}
+    summary: Pass the value as a number. PyYAML reads 2e-5 as text, and 2.0e-5 as a number. A flag needs type=float.
+    cost: None.
+    rewrite: numbers for text
+  - {<<: *write_a_number, when: &seen_text {check: values.number_as_text}}
   - id: give-a-number
-    when: {message: *not_a_number, check: origin.config_values}
+    when: {message: *not_a_number, check: origin.config_values, unless: *seen_text}
+    rewrite: numbers for text
     summary: Set {keys} to a number. It arrives as text or as nothing when it is quoted, is left out, or comes from a shell variable that is not set.
     cost: None.
   - id: drop-the-argument
@@ -245,11 +258,12 @@ fixes:
     summary: Turn it off. prepare_model_for_kbit_training turns it on too, unless use_gradient_checkpointing=False.
     code: gradient_checkpointing=False
     cost: More memory.
+    set: {training.gradient_checkpointing: false}
   - id: count-the-cards
     when: {message: *gpus}
     summary: Set trainer.n_gpus_per_node and trainer.nnodes to what `ray status` shows, or start the missing nodes.
     cost: None.
-  - {id: follow-the-message, same_as: unknown/follow-the-message, when: {unless: [message: *text, message: *choice]}}
+  - {id: follow-the-message, same_as: unknown/follow-the-message, when: {unless: [message: *text, message: *choice, *seen_text]}}
   - id: correct-the-config
     when: {raised_in: *validators, unless: [message: *choice, message: *conflict, message: *text]}
     summary: Change or remove the setting that the message names, in the script, the config file or the command.
@@ -257,10 +271,6 @@ fixes:
   - id: correct-the-config
     when: {exception: ValidationError}
     summary: Change the keys that the message lists under its first line. Each comes with the reason.
-    cost: None.
-  - id: write-a-number
-    when: {message: *text}
-    summary: Pass the value as a number. PyYAML reads 2e-5 as text, and 2.0e-5 as a number.
     cost: None.
   - id: choose-a-valid-value
     when: {message: *choice}

@@ -18,6 +18,12 @@ observed:
     score: 70
     says: None of {rows} rows teaches the end token.
 fixes:
+  - id: pad-with-unknown
+    rewrite: unknown token as padding
+    when: {setting: {seen.end_is_pad: true, seen.unknown_is_unused: true}}
+    summary: Pad with the unknown token, which no row holds, so that the end token is learnt.
+    code: tokenizer.pad_token = tokenizer.unk_token
+    cost: None.
   - id: own-pad-token
     rewrite: new pad token
     when: {setting: {seen.end_is_pad: true}}
@@ -25,7 +31,7 @@ fixes:
     code: |
       tokenizer.add_special_tokens({"pad_token": "[PAD]"})
       model.resize_token_embeddings(len(tokenizer))
-    cost: One more embedding row.
+    cost: The embedding grows, so an adapter loads only into a base model that was resized the same way.
   - id: append-the-end
     rewrite: appended end token
     when: {unless: {check: learning.end_masked}}

@@ -34,6 +34,7 @@ fixes:
     summary: Turn a Series or a dataset's column into a list first.
     code: tokenizer(list(texts))
     cost: The column is read into memory.
+    rewrite: column as a list
 does_not_help:
   - Calling str on every value trains on the words None and nan.
 examples:

@@ -62,7 +62,7 @@ signs:
     printed_by: Python
     score: 76
     summary: a row holds text where the trainer expects messages, or the reverse, or nothing
-  - message: &split ["Please first select a split", "Unknown split {}. Should be one of"]
+  - message: &split ["Please first select a split", "Unknown split {}. Should be one of", "Bad split: {}. Available splits"]
     printed_by: datasets
     score: 84
     summary: the code asks for rows, or for a split, that the loaded dataset does not have in that place
@@ -71,6 +71,11 @@ signs:
     printed_by: Python
     score: 86
     summary: the dataset has no split {split}
+  - exception: [KeyError, ValueError]
+    check: values.missing_split
+    printed_by: [datasets, Python]
+    score: 90
+    summary: the dataset has no split {split}, only {splits}
   - message: &returned "Provided `function` which is applied to all elements of table returns"
     printed_by: datasets
     score: 84
@@ -113,12 +118,23 @@ fixes:
     when: {message: "KeyError: '{:role|content}'"}
     summary: Give each message the keys role and content. ShareGPT's rows call them from and value.
     cost: None.
+  - id: use-its-split
+    when: {check: values.one_like_split}
+    summary: Ask for {other}, which is this dataset's name for {split}.
+    cost: None.
+    rewrite: other split
+  - id: use-its-split
+    when: {check: values.test_split_alone}
+    summary: Ask for the test split in place of {split}. The dataset holds out no other rows.
+    cost: The run then evaluates on the test split, so a model that is chosen by it has no untouched test score.
+    rewrite: other split
   - id: choose-a-split
-    when: {message: *split}
+    when: {message: *split, unless: &renamed {check: values.one_like_split}}
     summary: &choose Name a split that the dataset has. Local files load as `train` alone; train_test_split makes a second one.
     code: dataset["train"].train_test_split(test_size=0.05)
     cost: Rows held out are not trained on.
-  - {id: choose-a-split, when: {deepest: *splits}, summary: *choose, cost: Rows held out are not trained on.}
+  - {id: choose-a-split, when: {deepest: *splits, unless: *renamed}, summary: *choose, cost: Rows held out are not trained on.}
+  - {id: choose-a-split, when: {check: values.missing_split, unless: *renamed}, summary: *choose, cost: Rows held out are not trained on.}
   - id: return-columns
     when: {message: *returned}
     summary: Return a dict from the mapped function. With batched=True, each of its values is a list.
@@ -137,7 +153,7 @@ fixes:
     summary: Give each row a `prompt`, as text or as a list of messages. Other columns go to the reward functions.
     cost: None.
   - id: reshape-the-rows
-    when: {unless: [*pairs, *unpaired, *prompts, {raised_in: [llamafactory/data/, axolotl/prompt]}, {message: *split}, {message: *returned}, {deepest: *splits}]}
+    when: {unless: [*pairs, *unpaired, *prompts, {raised_in: [llamafactory/data/, axolotl/prompt]}, {message: *split}, {message: *returned}, {deepest: *splits}, {check: values.missing_split}]}
     summary: Rename or map the columns to what the code reads. SFTTrainer takes `text` (or the column that dataset_text_field names), `messages`, or `prompt` and `completion`.
     code: dataset = dataset.rename_column(old, new)
     cost: None.
@@ -183,6 +199,8 @@ examples:
   - log: "KeyError: \"Invalid keys in the example: {'chosen'}\""
   - log: "ValueError: chosen should be an str but got <class 'list'>"
   - log: "ValueError: Unknown split \"validation\". Should be one of ['train']."
+  - {log: "ValueError: Unknown split \"val\". Should be one of ['train', 'dev', 'test'].", says: Ask for dev}
+  - {log: "ValueError: Bad split: validation. Available splits: ['train', 'test']", says: no untouched test score}
   - says: "dataset_info.json"
     log: |
       Traceback (most recent call last):

@@ -28,7 +28,7 @@ signs:
     check: releases.clash
     score: 78
     summary: "{clash}"
-  - message: got an unexpected keyword argument
+  - message: [got an unexpected keyword argument, "doesn't have a '{:\\w+}' key"]
     check: releases.sure_clash
     unless: [{check: arguments.rejected_keyword}, {message: num_items_in_batch}]
     score: 91

@@ -88,18 +88,21 @@ fixes:
     summary: Cut the text into blocks of at most {limit} tokens, not {data.block_size}.
     cost: Each row sees less context.
     set: {data.block_size: "{limit}", data.max_length: "{limit}"}
+    rewrite: blocks within the limit
   - id: truncate
     when: {check: index.stated_length_fits, unless: &blocks {setting: {data.block_size: <any>}}}
     summary: Cut each row to the max_length that the script already names.
     code: tokenizer(text, truncation=True, max_length={tokenizer.call.max_length})
     cost: The end of a long row is lost; split such rows if it matters.
     set: {tokenizer.call.truncation: true, data.max_length: "{tokenizer.call.max_length}"}
+    rewrite: lengths within the limit
   - id: truncate
     when: {check: index.position_limit, unless: *blocks}
     summary: Cut each row to what the model takes.
     code: tokenizer(text, truncation=True, max_length={limit})
     cost: The end of a long row is lost; split such rows if it matters.
     set: {tokenizer.call.truncation: true, tokenizer.call.max_length: "{limit}", data.max_length: "{limit}"}
+    rewrite: lengths within the limit
   - id: truncate
     when: {unless: *blocks}
     summary: Cut each row to what the model takes.

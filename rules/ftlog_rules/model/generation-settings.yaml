@@ -24,11 +24,18 @@ fixes:
     summary: For training and its evaluation, turn the cache off. To generate, set tokenizer.padding_side = "left".
     code: model.config.use_cache = False
     cost: None.
+    rewrite: the fix's statement
   - id: count-new-tokens
     when: {message: *length}
     summary: Limit the new tokens, not the whole length. Seq2SeqTrainer's own limit is generation_max_length.
     code: model.generate(..., max_new_tokens=256)
     cost: None.
+  - id: unset-idle-values
+    when: {message: *invalid, check: values.idle_generation_values}
+    summary: Unset the values that have no effect with the chosen way of decoding.
+    code: model.generation_config.update({unset})
+    cost: The saved model no longer suggests them for sampling or beam search.
+    rewrite: the fix's statement
   - id: mend-generation-config
     when: {message: *invalid}
     summary: Fix the values that the message lists, right after loading. Usually temperature or top_p is set while sampling is off.
@@ -38,5 +45,7 @@ examples:
   - log: "ValueError: You are attempting to perform batched generation with padding_side='right' this may lead to unexpected behaviour"
   - log: "ValueError: Input length of input_ids is 100, but `max_length` is set to 20. This can lead to unexpected behavior."
   - log: "ValueError: GenerationConfig is invalid: \n- `temperature`: `do_sample` is set to `False`."
+  - says: update(top_p=None)
+    log: "ValueError: GenerationConfig is invalid: \n- `top_p`: `do_sample` is set to `False`. However, `top_p` is set to `0.6` -- this flag is only used in sample-based generation modes."
 near_misses:
   - log: "UserWarning: Input length of input_ids is 100, but `max_length` is set to 20. This can lead to unexpected behavior."

@@ -24,6 +24,7 @@ fixes:
     summary: Turn the fused loss off (Liger's or Cut Cross Entropy's). If the failing line is trl's, a newer trl skips it under Liger.
     code: use_liger_kernel=False
     cost: The logits take their full memory.
+    set: {training.use_liger_kernel: false}
 examples:
   - log: |
       Traceback (most recent call last):

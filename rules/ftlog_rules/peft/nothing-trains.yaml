@@ -116,5 +116,7 @@ near_misses:
       {'loss': 0.001, 'grad_norm': 0.0, 'reward': 0.0, 'reward_std': 0.0, 'epoch': 0.3}
   - why: The first step of a warm-up.
     rehearsal: {seen.steps: 1, seen.steps_with_gradient: 1, seen.steps_with_rate: 0}
+  - why: DeepSpeed's warm-up stays at 0 for two steps.
+    rehearsal: {seen.steps: 2, seen.steps_with_gradient: 2, seen.steps_with_rate: 0, training.deepspeed: ds.json}
   - why: The loop was cut short before it had accumulated enough.
     rehearsal: {seen.backward_passes: 72, optimizer.class: AdamW, seen.finished: true, seen.was_shortened: true}

@@ -38,7 +38,7 @@ signs:
   - message: ["Target modules{}not found in the base model"]
     printed_by: peft
     score: 90
-  - message: Applying a PEFT adapter to `lm_head` is not supported
+  - message: &head Applying a PEFT adapter to `lm_head` is not supported
     printed_by: trl
     score: 90
     summary: this trainer would never train an adapter on lm_head
@@ -47,6 +47,10 @@ evidence:
   - setting: {lora.target_modules: <any>}
     says: the targets are named here
 fixes:
+  - id: leave-out-the-head
+    when: {message: *head}
+    summary: Take lm_head out of target_modules. To train it whole, name it in modules_to_save.
+    cost: The output layer then has no adapter.
   - id: split-the-names
     when: {check: peft.names_in_one_string}
     summary: Pass the names as a list.
@@ -54,17 +58,19 @@ fixes:
     cost: None.
     set: {lora.target_modules: "{layers}"}
   - id: name-the-layers
-    when: {check: peft.attention_layers, unless: {check: peft.names_in_one_string}}
+    when: {check: peft.attention_layers, unless: [{check: peft.names_in_one_string}, {message: *head}]}
     summary: Use the names that {model.config.model_type} gives its attention layers.
     code: target_modules={layers}
     cost: None.
     set: {lora.target_modules: "{layers}"}
   - id: all-linear
+    when: {unless: {message: *head}}
     summary: Let PEFT target every linear layer.
     code: LoraConfig(target_modules="all-linear")
     cost: More trainable weights than attention alone. Needs peft 0.8 or later.
     set: {lora.target_modules: all-linear}
   - id: name-the-layers
+    when: {unless: {message: *head}}
     summary: Take the names of the linear layers from print(model). For a saved adapter, load the base model that it was trained on.
     cost: None.
 experiment:

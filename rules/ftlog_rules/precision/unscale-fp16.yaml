@@ -39,15 +39,22 @@ foresee:
 fixes:
   - id: upcast-adapter
     when: {setting: {lora: <any>}}
-    summary: Cast only the trainable weights to float32, after get_peft_model.
-    code: "for p in model.parameters(): p.data = p.data.float() if p.requires_grad else p.data"
+    summary: Cast only the trainable weights to float32, once the adapter is added and any trainer is built.
+    code: &upcast "for p in model.parameters(): p.data = p.data.float() if p.requires_grad else p.data"
     cost: Two more bytes for each trainable weight.
+    rewrite: trainable weights in float32
   - id: load-in-float32
     summary: Keep the trainable weights in float32, with no .half(), and leave fp16=True on.
     code: from_pretrained(..., torch_dtype=torch.float32)
     cost: The weights take twice the memory.
     set: {model.dtype: float32}
     remove: [model.cast]
+  - id: upcast-trainable
+    when: {setting: {seen.backward_passes: <any>}, unless: {setting: {lora: <any>}}}
+    summary: Cast the trainable weights to float32 before training starts.
+    code: *upcast
+    cost: Two more bytes for each trainable weight.
+    rewrite: trainable weights in float32
   - id: use-bf16
     summary: Load in bfloat16, with no .half(), and train with bf16=True, which needs no scaler.
     code: |

@@ -50,6 +50,7 @@ fixes:
     summary: Replace -100 before decoding, in the predictions as well as in the labels.
     code: ids = np.where(ids != -100, ids, tokenizer.pad_token_id)
     cost: None.
+    rewrite: padding replaced before decoding
   - id: decode-ids
     when: {message: *nested}
     summary: >-

@@ -83,7 +83,7 @@ fixes:
   - id: replace-argument
     when: *known
     summary: Replace {keyword} with {replacement}.
-    cost: None.
+    cost: Carry the old value over. A flag that was off needs no replacement.
   - id: drop-argument
     when: *known
     summary: Remove {dropped} from the call.

@@ -73,7 +73,7 @@ def length_within_positions(scene: Scene) -> Observation | None:
 def stated_length_fits(scene: Scene) -> Observation | None:
     """The tokenizer is given a max_length that the model takes, whether or not it cuts to it."""
     limit, length = models.usable_positions(scene.settings), scene.settings.number("tokenizer.call.max_length")
-    return Observation() if limit and length and length <= limit else None
+    return Observation({"limit": limit}) if limit and length and length <= limit else None
 
 
 def labels_exceed_classes(scene: Scene) -> Observation | None:

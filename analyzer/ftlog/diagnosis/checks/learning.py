@@ -100,8 +100,9 @@ def no_gradient(scene: Scene) -> Observation | None:
 
 
 def no_rate(scene: Scene) -> Observation | None:
-    """A warm-up starts at 0, so one step says nothing."""
-    is_idle = _count(scene, "steps") > 1 and not _count(scene, "steps_with_rate")
+    """A warm-up starts at 0, so one step says nothing. DeepSpeed's stays there for two."""
+    at_zero = 2 if scene.settings.get("training.deepspeed") else 1
+    is_idle = _count(scene, "steps") > at_zero and not _count(scene, "steps_with_rate")
     return Observation({"steps": _count(scene, "steps")}) if is_idle else None
 
 

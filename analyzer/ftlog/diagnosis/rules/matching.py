@@ -137,6 +137,7 @@ def fix_of(template: FixTemplate, scene: Scene, captured: Mapping[str, Any] | No
     lines = (render((is_own_loop and part.own_loop_code) or part.code, values) for part in parts)
     code, cost = "\n".join(filter(None, lines)), render(template.cost, values) or ""
     fix = Fix(template.id, summary, cost, code, _change(parts, values), template.needs_the_owner, template.rewrite)
+    fix = replace(fix, found=found.values) if template.rewrite else fix
     return fix if template.requirements is None else installing(fix, template.requirements, values, scene)
 
 

@@ -135,6 +135,9 @@ def _observe_a_loop(torch: Any) -> None:
         rate = rates.pop() if len(rates) == 1 else None
         emit_settings("optimizer", {"optimizer.class": type(built).__name__, "training.learning_rate": rate})
         emit_gpu(torch)
+        if config.get().follows_code:
+            weights = (weight for group in built.param_groups for weight in group["params"])
+            journal.emit(events.Optimizes(sum(weight.requires_grad for weight in weights)))
 
     @watch(torch.utils.data.DataLoader, "__init__")
     def loader(built: Any, *_: Any, **__: Any) -> Watching:

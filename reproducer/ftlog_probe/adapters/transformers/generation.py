@@ -4,6 +4,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ftlog_probe.adapters.transformers import adapter
+from ftlog_probe.adapters.transformers.answers import generate_or_repeat
 from ftlog_probe.core import config, journal
 from ftlog_probe.core.calls import wrap
 from ftlog_probe.core.config import Mode
@@ -56,6 +57,8 @@ def _generate_briefly(module: Any) -> None:
         journal.skipped("generation", "generating more than a few tokens")
         found = original(model, generation_config, *args, **kwargs)
         return type(found)([*found, _Stop(max(_TOKENS, generation_config.min_new_tokens or 0))])
+
+    wrap(module.GenerationMixin, "generate")(generate_or_repeat)
 
 
 @adapter.patch("transformers.generation.utils", Mode.MINIATURE)

@@ -14,6 +14,7 @@ from ftlog_probe.observe.model import last_changed, length_as_loaded
 from ftlog_probe.observe.state import run
 
 _KEYWORDS = ("max_length", "truncation", "padding", "add_special_tokens")
+_COLUMNS = ("Series", "ndarray", "Column", "ArrowStringArray", "StringArray")
 _emitted: set[tuple[Any, int]] = set()
 _kept: list[Any] = []  # a script may drop its tokenizer before a rehearsal has read its rows with it
 
@@ -54,4 +55,5 @@ def _emit_call(caller: Any, tokenizer: Any, text: Any, keywords: dict[str, Any])
     takes: Any = None if not isinstance(first, str) else "text" if first is text else "texts"
     has_start = bool(takes and tokenizer.bos_token and first.startswith(tokenizer.bos_token))
     given = {name: keywords[name] for name in _KEYWORDS if name in keywords}
-    journal.emit(events.Encodes(users_line(caller), end_line and [end_line, end_column], given, takes, has_start))
+    end, is_column = end_line and [end_line, end_column], type(text).__name__ in _COLUMNS
+    journal.emit(events.Encodes(users_line(caller), end, given, takes, has_start, is_column))

@@ -32,7 +32,7 @@ class Plan:
     disk: int
     download: bool
     unprotected: bool
-    files: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str | None] = field(default_factory=dict)
     links: tuple[Link, ...] = ()
 
     @property

@@ -1,0 +1,1 @@
+"""Carries code that was written for older releases of the libraries over to the installed ones."""
