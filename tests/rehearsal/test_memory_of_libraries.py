@@ -6,6 +6,7 @@ from dataclasses import asdict
 from types import SimpleNamespace
 
 import pytest
+import torch
 import transformers as hf
 from tokenizers import Tokenizer, models
 
@@ -111,6 +112,23 @@ import datasets, trl
 rows = datasets.Dataset.from_list([{"prompt": "a", "chosen": "aa", "rejected": "b"}] * 8)
 trl.DPOTrainer("base", args=trl.DPOConfig("out", per_device_train_batch_size=2), train_dataset=rows).train()
 """
+# T5 keeps some layers in float32 and unquantized, and peft packs a merged weight anew.
+LOADINGS = """
+import peft
+def weights(model):
+    return {name: [str(weight.dtype), weight.nbytes] for name, weight in model.named_parameters()}
+for kind in ("float16", "bfloat16", "load_in_8bit", "load_in_4bit"):
+    options = {"dtype": getattr(torch, kind, torch.float16), "device_map": DEVICE}
+    if "bit" in kind:
+        options["quantization_config"] = hf.BitsAndBytesConfig(**{kind: True})
+    model = hf.AutoModelForSeq2SeqLM.from_pretrained("t5", **options)
+    say(kind, weights(model))
+    model = peft.get_peft_model(model, peft.LoraConfig()).merge_and_unload()
+    say(f"{kind}, merged", weights(model))
+if DEVICE != "cpu":  # only now does the counting begin
+    model.generate(torch.tensor([[3, 4]]).cuda(), max_new_tokens=2, num_beams=2)
+    assert weights(model) == weights(peft.get_peft_model(model, peft.LoraConfig()).merge_and_unload())
+"""
 # A row's output takes 1 MiB, and the table 16.
 LIGHTNING = """
 import lightning, torch, torchmetrics
@@ -168,6 +186,17 @@ def test_a_script_with_liger_goes_on_to_merge_and_to_generate(probed, base):
     assert found["deleted"] < 20 * MIB and found["on the host"] < 20 * MIB
     assert found["moved"] - found["on the host"] == pytest.approx(2 * WEIGHTS, rel=0.01)
     assert found["answer"][:2] == [3, 4] and len(found["answer"]) == 6
+
+
+def test_weights_are_held_as_transformers_loads_them_and_as_peft_merges_them(probed, tmp_path, monkeypatch):
+    config = hf.T5Config(vocab_size=64, d_model=64, d_ff=128, num_layers=1, num_heads=2, decoder_start_token_id=0)
+    hf.T5ForConditionalGeneration(config).save_pretrained(tmp_path / "t5")
+    run = probed(HEAD + "DEVICE = 0" + LOADINGS, **TO_THE_END)
+    assert not run.status, run.errors
+    real = {}
+    monkeypatch.chdir(tmp_path)
+    exec(LOADINGS, {"torch": torch, "hf": hf, "say": real.__setitem__, "DEVICE": "cpu"})
+    assert said(run) == json.loads(json.dumps(real))
 
 
 def test_zero_3_shards_the_reference_model_too(probed, base):

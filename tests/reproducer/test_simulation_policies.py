@@ -10,7 +10,7 @@ import transformers
 from torch.nn import functional
 
 from ftlog_probe.adapters.bitsandbytes.packed import OptimizerState
-from ftlog_probe.adapters.transformers import evaluation, memory, releases
+from ftlog_probe.adapters.transformers import evaluation, releases, weight_formats
 from ftlog_probe.core import config
 from ftlog_probe.device.meta import selftest
 from ftlog_probe.device.meta.allocator import segment_for
@@ -164,7 +164,7 @@ def test_paged_state_lies_outside_the_allocator(gpu):
 def test_a_4_bit_layer_holds_half_a_byte_a_weight_and_unpacks_it_to_multiply(gpu):
     model = torch.nn.Sequential(*(torch.nn.Linear(1024, 1024, False, "meta") for _ in range(2)))
     model.get_output_embeddings = lambda: model[1]
-    memory._quantize(model, transformers.BitsAndBytesConfig(load_in_4bit=True))
+    weight_formats.quantize(model, transformers.BitsAndBytesConfig(load_in_4bit=True))
     assert (model[0].weight.nbytes, type(model[1])) == (MIB // 2, torch.nn.Linear)
     rows = meta(256, 1024)
     kept, peak, _ = cost(gpu.ledger, lambda: model[0](rows))

@@ -90,6 +90,30 @@ def _step_without_kernels(module: Any) -> None:
         return loss
 
 
+@adapter.patch("bitsandbytes.nn.modules", Mode.FULL_SIZE)
+def _pack_on_the_way_back(module: Any) -> None:
+    """peft merges an adapter on the host, and a weight is quantized when it moves to a GPU but not to the meta device."""
+    from ftlog_probe.adapters.bitsandbytes.packed import weight_4bit, weight_8bit
+
+    def is_quantized_by(weight: Any, args: Any, kwargs: Any) -> bool:
+        device = module.torch._C._nn._parse_to(*args, **kwargs)[0]
+        return str(device) == "meta" and not weight.is_meta and weight.is_floating_point()
+
+    @wrap(module.Params4bit, "to")
+    def _(original: Any, weight: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if weight.bnb_quantized or not is_quantized_by(weight, args, kwargs):
+            return original(weight, *args, **kwargs)
+        outputs, inputs = weight.shape
+        is_double = weight.quant_state.nested if weight.quant_state else weight.compress_statistics
+        return weight_4bit(outputs, inputs, weight.dtype, is_double, weight.module)
+
+    @wrap(module.Int8Params, "to")
+    def _(original: Any, weight: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if weight.has_fp16_weights or not is_quantized_by(weight, args, kwargs):
+            return original(weight, *args, **kwargs)
+        return weight_8bit(*weight.shape)
+
+
 @adapter.patch("bitsandbytes.optim.optimizer", Mode.FULL_SIZE)
 def _allocate_state(module: Any) -> None:
     from ftlog_probe.adapters.bitsandbytes.packed import OptimizerState

@@ -24,26 +24,39 @@ def _layer_8bit(outputs: int, inputs: int) -> Any:
     from bitsandbytes import nn
 
     layer = nn.Linear8bitLt(inputs, outputs, False, has_fp16_weights=False, threshold=6.0, device="meta")
-    packed = _empty(outputs, inputs, dtype=torch.int8)
-    layer.weight = nn.Int8Params(packed, requires_grad=False, CB=packed, SCB=_empty(outputs))
+    layer.weight = weight_8bit(outputs, inputs)
     return layer
+
+
+def weight_8bit(outputs: int, inputs: int) -> Any:
+    from bitsandbytes import nn
+
+    packed = _empty(outputs, inputs, dtype=torch.int8)
+    return nn.Int8Params(packed, requires_grad=False, CB=packed, SCB=_empty(outputs))
 
 
 def _layer_4bit(outputs: int, inputs: int, dtype: Any, config: Any) -> Any:
     from bitsandbytes import nn
+
+    layer = nn.Linear4bit(inputs, outputs, False, config.bnb_4bit_compute_dtype, quant_type="nf4", device="meta")
+    layer.weight = weight_4bit(outputs, inputs, dtype, config.bnb_4bit_use_double_quant, layer)
+    return layer
+
+
+def weight_4bit(outputs: int, inputs: int, dtype: Any, is_double: bool, layer: Any) -> Any:
+    from bitsandbytes import nn
     from bitsandbytes.functional import QuantState
 
-    blocks, is_double = -(-outputs * inputs // _BLOCK), config.bnb_4bit_use_double_quant
+    blocks = -(-outputs * inputs // _BLOCK)
     nested = QuantState(_empty(-(-blocks // _NESTED_BLOCK)), None, _empty(256), _NESTED_BLOCK, None, torch.float32)
     state = QuantState(
         _empty(blocks, dtype=torch.uint8 if is_double else torch.float32), torch.Size((outputs, inputs)), _empty(16),
         _BLOCK, "nf4", dtype, _empty() if is_double else None, nested if is_double else None,
     )  # fmt: skip
-    layer = nn.Linear4bit(inputs, outputs, False, config.bnb_4bit_compute_dtype, quant_type="nf4", device="meta")
+    if layer is not None:
+        layer.quant_state = state
     packed = _empty(-(-outputs * inputs // 2), 1, dtype=torch.uint8)
-    layer.weight = nn.Params4bit(packed, False, state, quant_type="nf4", module=layer, bnb_quantized=True)
-    layer.quant_state = state
-    return layer
+    return nn.Params4bit(packed, False, state, quant_type="nf4", module=layer, bnb_quantized=True)
 
 
 class OptimizerState(torch.optim.Optimizer):  # type: ignore[misc]

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ftlog_probe.adapters.transformers import adapter
+from ftlog_probe.adapters.transformers import adapter, weight_formats
 from ftlog_probe.adapters.transformers.loading import hub_options
 from ftlog_probe.core import config as probe_config
 from ftlog_probe.core.calls import answer, replace, wrap
@@ -22,7 +22,6 @@ from ftlog_probe.device.view import sees_gpu
 from ftlog_probe.observe import sites
 from ftlog_probe.observe.model import inside
 from ftlog_probe.observe.state import MOST_ACCUMULATION, STEPS, run
-from ftlog_probe.shrink.checkpoints import dtype_of
 
 _MASKLESS = "maskless"
 _A_ROUND_STEP = 252_000_000  # a multiple of every usual interval
@@ -84,14 +83,15 @@ def _load_shapes(module: Any) -> None:
     def _(_: Any, model_class: Any, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         name = str(pretrained_model_name_or_path)
         config = _config(model_class, name, kwargs)
-        bits = _bits(config, kwargs)
+        bits = weight_formats.quantization(config, kwargs)
         attention = kwargs.get("attn_implementation") or getattr(config, "_attn_implementation_internal", None)
         attention = "flash_attention_2" if kwargs.get("use_flash_attention_2") else attention
         with _disable_current_modes():  # building it takes more than loading does
-            dtype = _dtype(config, kwargs, bits)
+            dtype = weight_formats.dtype(config, kwargs, bits)
             model = model_class._from_config(config, torch_dtype=dtype, attn_implementation=attention)
+            weight_formats.keep_in_float32(model, dtype, bits)
             if bits:
-                _quantize(model, bits)
+                weight_formats.quantize(model, bits)
                 model.config.quantization_config = bits
         places = _places(kwargs.get("device_map"))
         if measurement.is_counting():
@@ -187,49 +187,6 @@ def _config(model_class: Any, name: str, options: dict[str, Any]) -> Any:
         if "dtype" not in key and key not in ("config", "quantization_config")
     }
     return model_class.config_class.from_pretrained(options.get("config") or name, return_unused_kwargs=True, **own)[0]
-
-
-def _bits(config: Any, options: dict[str, Any]) -> Any:
-    from transformers import BitsAndBytesConfig
-
-    given = vars(config).pop("quantization_config", None) or options.get("quantization_config")
-    if not given and (options.get("load_in_4bit") or options.get("load_in_8bit")):
-        given = {key: value for key, value in options.items() if key.startswith(("load_in_", "bnb_"))}
-    return BitsAndBytesConfig.from_dict(given) if isinstance(given, dict) else given
-
-
-def _dtype(config: Any, options: dict[str, Any], bits: Any) -> Any:
-    """Unless it is told, transformers 5 keeps the checkpoint's, and 4 takes float32, or float16 when it quantizes."""
-    import torch
-
-    unsaid = "auto" if not is_older(installed("transformers"), "5.0") else "float16" if bits else "float32"
-    dtype = options.get("dtype") or options.get("torch_dtype") or unsaid
-    dtype = (dtype_of(config) or "float32") if dtype == "auto" else dtype
-    return getattr(torch, dtype) if isinstance(dtype, str) else dtype
-
-
-def _quantize(model: Any, bits: Any) -> None:
-    import torch
-    from transformers.pytorch_utils import Conv1D
-    from transformers.quantizers import AutoHfQuantizer
-
-    from ftlog_probe.adapters.bitsandbytes.packed import packed_layer
-
-    kept = model.get_output_embeddings() or [*model.children()][-1]  # the output layer stays as it is
-    skipped = [_path(each) for each in getattr(bits, "llm_int8_skip_modules", None) or ()]
-    for name, layer in [*model.named_modules()]:
-        is_kept = layer is kept or any(each in _path(name) for each in skipped)
-        if type(layer) in (torch.nn.Linear, Conv1D) and not is_kept:
-            outputs, inputs = layer.weight.shape if type(layer) is torch.nn.Linear else layer.weight.shape[::-1]
-            parent, _, own = name.rpartition(".")
-            setattr(model.get_submodule(parent), own, packed_layer(layer, outputs, inputs, bits))
-    setattr(model, "is_loaded_in_8bit" if bits.load_in_8bit else "is_loaded_in_4bit", True)
-    model.hf_quantizer = AutoHfQuantizer.from_config(bits, pre_quantized=False)
-
-
-def _path(name: str) -> str:
-    """Releases nest a language model in different ways, and a checkpoint names layers as the one that saved it did."""
-    return ".".join(["", *(part for part in name.split(".") if part not in ("model", "language_model")), ""])
 
 
 @adapter.patch("transformers.training_args", Mode.FULL_SIZE)

@@ -26,6 +26,12 @@ def install(dispatch: Dispatch) -> None:
         wrap(tensor_class, name)(read_a_copy)
     torch.nn.parameter.UninitializedTensorMixin._allowed_methods.append(tensor_class.cpu)
 
+    @wrap(tensor_class, "to")
+    def _(original: Any, tensor: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if str(args[0] if args and not torch.is_tensor(args[0]) else kwargs.get("device")) == "cpu":
+            return read(original, tensor, *args, **kwargs)
+        return original(tensor, *args, **kwargs)
+
     @wrap(tensor_class, "__format__")
     def _(original: Any, tensor: Any, spec: str) -> Any:
         return format(tensor.item(), spec) if tensor.is_meta and not tensor.dim() else original(tensor, spec)
