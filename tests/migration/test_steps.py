@@ -92,6 +92,33 @@ def test_a_stale_call_is_written_as_the_installed_release_takes_it(migrated, old
 @pytest.mark.parametrize(
     "code",
     [
+        "d = {'KEY': x}; TrainingArguments(**dict(d, seed=1))",
+        "d = {'KEY': x}; TrainingArguments(**(d | {'seed': 1}))",
+        "d = {'KEY': x}; d |= {'KEY': y}; TrainingArguments(**d)",
+        "d = {'KEY': x}; e = d.copy(); e['KEY'] = y; TrainingArguments(**e)",
+        "d = OrderedDict(KEY=x); TrainingArguments(**copy.deepcopy(d))",
+        "d = {}; d.setdefault('KEY', x); TrainingArguments(**d)",
+        "d = {'train': {'KEY': x}, 'own': {'no_cuda': x}}; TrainingArguments(**d['train'])",
+        "d = {'train': {}}; d['train']['KEY'] = x; TrainingArguments(**d['train'])",
+        "d = dict(small={'KEY': x}, large=dict(KEY=y)); TrainingArguments(**d.get(size, {'KEY': z}))",
+        "d = SimpleNamespace(KEY=x); TrainingArguments(**vars(d))",
+        "for d in [{'KEY': x}, {'KEY': y}]:\n    TrainingArguments(**d)",
+        "grid = {'a': {'KEY': x}}\nfor name, d in grid.items():\n    TrainingArguments(**d)",
+        "def make(d=None):\n    TrainingArguments(**(d or {'KEY': x}))",
+        "d = {'KEY': x}; TrainingArguments(**{k: v for k, v in d.items() if v is not None})",
+        "class C:\n    d: dict = field(default_factory=lambda: {'KEY': x})\nTrainingArguments(**C().d)",
+        "class C:\n    @property\n    def d(self):\n        return {'KEY': x}\nTrainingArguments(**C().d)",
+    ],
+)
+def test_a_key_is_followed_through_copies_merges_and_tables(migrated, code):
+    assert text_of(migrated(IMPORTS + code.replace("KEY", "no_cuda"))).endswith(code.replace("KEY", "use_cpu"))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "d = {'no_cuda': x}; TrainingArguments(**{k: v for k, v in d.items() if k != 'no_cuda'})",
+        "d = {'no_cuda': x}; e = d.copy(); del e['no_cuda']; TrainingArguments(**e)",
         "TrainingArguments('o', eval_strategy='no', warmup_steps=0.1)",
         "AutoModelForCausalLM.from_pretrained('a', torch_dtype=t, low_cpu_mem_usage=True)",
         "try:\n    Trainer(processing_class=t)\nexcept TypeError:\n    Trainer(tokenizer=t)",
@@ -116,6 +143,10 @@ def test_code_that_works_is_left_alone(migrated, code):
     "code",
     [
         "d = {'logging_dir': 'a', 'warmup_ratio': 0.1}\nTrainingArguments(**d)\nprint(d['logging_dir'], d.get('warmup_ratio'))",
+        "d = {'no_cuda': x}; print('no_cuda' in d); TrainingArguments(**d)",
+        "d = {'no_cuda': x}; e = {**d}; print(e['no_cuda']); TrainingArguments(**e)",
+        "d = {}; d.update(no_cuda=x); print(d['no_cuda']); TrainingArguments(**d)",
+        "d = Namespace(no_cuda=x); print(d.no_cuda); TrainingArguments(**vars(d))",
         "tok.encode_plus(tok.tokenize(text))",
         "with tok.as_target_tokenizer():\n    y = tok.encode(x)",
     ],

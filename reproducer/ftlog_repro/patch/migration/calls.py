@@ -2,20 +2,17 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import yaml
-
 from ftlog.diagnosis.releases.catalog import Catalog, catalog
 from ftlog.diagnosis.releases.successors import lineage
 from ftlog_repro.patch.context import bindings_in
-from ftlog_repro.patch.edits import Binding, Edit
-from ftlog_repro.patch.migration import updates
-from ftlog_repro.patch.migration.code import UNKNOWN, Code
-from ftlog_repro.patch.migration.updates import Edits
+from ftlog_repro.patch.edits import Binding
+from ftlog_repro.patch.migration.code import Code
+from ftlog_repro.patch.migration.given import Configured, Keyword, Written, entries_of, keywords_of
 from ftlog_repro.patch.project import Project
 from ftlog_repro.patch.script import name_of
 
@@ -26,114 +23,6 @@ _REFUSAL = re.compile(r"keyword argument '\w+|(?:not used by the \w+|unrecognize
 _PARSERS = ("HfArgumentParser", "TrlParser")
 # Methods that are known by their name, whatever they are called on.
 _METHODS = {"push_to_hub": "PushToHubMixin.push_to_hub", "save_pretrained": "PreTrainedModel.save_pretrained"}
-
-
-@dataclass(frozen=True)
-class Written:
-    """A keyword in Python: in a call, in a dict, stored under its key, or as a dataclass's field."""
-
-    code: Code
-    name: str
-    key: Any
-    value: Any
-
-    @property
-    def place(self) -> tuple[str, int]:
-        return updates.place_of(self.code, self.key)
-
-    @property
-    def holder(self) -> Any:
-        """Keywords of one holder are given together. Those of two may be on different branches."""
-        outer = self.code.parent(self.key)
-        if isinstance(outer, ast.Call | ast.Dict):
-            return outer
-        return self.code.script(self.key).block_of(self.code.statement(self.key))[0]
-
-    @property
-    def is_read_back(self) -> bool:
-        """Whether the code also takes it out of its dict, under this name."""
-        outer = self.code.parent(self.key)
-        mappings = set(self.code.values(outer.value if isinstance(outer, ast.Subscript) else outer))
-        for key in (each for each in self.code.all(ast.Constant) if each.value == self.name and each is not self.key):
-            match self.code.parent(key):
-                case ast.Subscript(value=mapping, ctx=ast.Load()) | ast.Call(func=ast.Attribute(value=mapping)):
-                    if mappings & set(self.code.values(mapping)):
-                        return True
-        return False
-
-    @property
-    def literal(self) -> Any:
-        return self.code.literal(self.value)
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether its value stands right there, so that nothing else decides it."""
-        return isinstance(self.value, ast.Constant)
-
-    @property
-    def text(self) -> str:
-        return self.code.text(self.value)
-
-    def spell(self, value: Any) -> str:
-        return self.code.script(self.key).literal(value)
-
-    def renamed(self, name: str) -> Edits:
-        path, start = self.place
-        if isinstance(self.key, ast.Constant):
-            return updates.replace(self.code, self.key, self.code.script(self.key).literal(name, self.key))
-        return [(path, Edit(start, start + len(self.name), name))]
-
-    def set_to(self, text: str) -> Edits:
-        return updates.replace(self.code, self.value, text)
-
-    def removed(self) -> Edits:
-        is_item = isinstance(self.key, ast.keyword) or isinstance(self.code.parent(self.key), ast.Dict)
-        return updates.drop(self.code, self.key if is_item else self.code.statement(self.key))
-
-
-@dataclass(frozen=True)
-class Configured:
-    """A keyword as a flag, or as the key of a config."""
-
-    name: str
-    path: str
-    binding: Binding
-    holder: tuple[str, int]
-    is_read_back = False
-
-    @property
-    def is_plain(self) -> bool:
-        return not re.search(r"\$|\{\{", str(self.binding.value))
-
-    @property
-    def place(self) -> tuple[str, int]:
-        return self.path, self.renamed(self.name)[0][1].start
-
-    @property
-    def literal(self) -> Any:
-        if not self.is_plain:
-            return UNKNOWN
-        try:
-            return yaml.safe_load(value) if isinstance(value := self.binding.value, str) else value
-        except yaml.YAMLError:
-            return UNKNOWN
-
-    def spell(self, value: Any) -> Any:
-        return value
-
-    def renamed(self, name: str) -> Edits:
-        assert self.binding.rename
-        return [(self.path, self.binding.rename(name))]
-
-    def set_to(self, value: Any) -> Edits:
-        return [(self.path, self.binding.set(value))]
-
-    def removed(self) -> Edits:
-        assert self.binding.remove
-        return [(self.path, self.binding.remove())]
-
-
-Keyword = Written | Configured
 
 
 @dataclass(frozen=True)
@@ -193,12 +82,12 @@ def _calls_at(code: Code, node: ast.Call) -> Iterator[Call]:
         library, callee = catalog("transformers") or library, MODEL_LOAD
     else:
         callee = f"{owner}.{last}" if owner[:1].isupper() else f"{last}.__init__" if last[:1].isupper() else last
-    keywords, is_open = _keywords_of(code, node)
+    keywords, is_open = keywords_of(code, node)
     own = {name for each in subclasses for name in _own_keywords(each)}
     yield Call(node, library, callee, [each for each in keywords if each.name not in own], is_open)
     for inner in (each for each in keywords if each.name in _HOLDS_A_MODELS_KEYWORDS):
         if isinstance(inner, Written) and (transformers := catalog("transformers")):
-            yield Call(node, transformers, MODEL_LOAD, _entries_of(code, inner.value)[0], is_direct=False)
+            yield Call(node, transformers, MODEL_LOAD, entries_of(code, inner.value)[0], is_direct=False)
 
 
 def _callee(code: Code, node: ast.Call) -> tuple[str, list[ast.ClassDef]]:
@@ -224,65 +113,6 @@ def _own_keywords(subclass: ast.ClassDef) -> Iterator[str]:
             yield name_of(member.target)
         elif isinstance(member, ast.FunctionDef) and member.name == "__init__":
             yield from (each.arg for each in (*member.args.args, *member.args.kwonlyargs))
-
-
-Entries = tuple[list[Keyword], bool]  # and whether there may be more
-
-
-def _joined(parts: Iterable[Entries]) -> Entries:
-    listed = list(parts)
-    return [each for entries, _ in listed for each in entries], any(is_open for _, is_open in listed)
-
-
-def _keywords_of(code: Code, call: ast.Call, depth: int = 3) -> Entries:
-    return _joined(
-        ([Written(code, each.arg, each, each.value)], False) if each.arg else _entries_of(code, each.value, depth)
-        for each in call.keywords
-    )
-
-
-def _entries_of(code: Code, mapping: Any, depth: int = 3) -> Entries:
-    """Those of a dict as it is built and filled."""
-    if not depth:
-        return [], True
-    parts: list[Entries] = []
-    for value in code.values(mapping):
-        if isinstance(value, ast.Dict):
-            for key, item in zip(value.keys, value.values, strict=True):
-                if isinstance(key, ast.Constant):
-                    parts.append(([Written(code, str(key.value), key, item)], False))
-                else:
-                    parts.append(([], True) if key else _entries_of(code, item, depth - 1))
-        elif isinstance(value, ast.Call) and name_of(value.func) == "dict" and not value.args:
-            parts.append(_keywords_of(code, value, depth - 1))
-        elif isinstance(value, ast.arg) and value is code.scope(value).args.kwarg:
-            function = code.scope(value)
-            own = {each.arg for each in (*function.args.args, *function.args.kwonlyargs)}
-            for keywords, is_open in (_keywords_of(code, call, depth - 1) for call in code.callers(function)):
-                parts.append(([each for each in keywords if each.name not in own], is_open))
-        else:
-            parts.append(([], True))
-    found, is_open = _joined([*parts, *_filled_in(code, mapping, depth)])
-    return [
-        each for each in dict.fromkeys(found) if not (isinstance(each, Written) and code.is_guarded(each.key))
-    ], is_open
-
-
-def _filled_in(code: Code, mapping: Any, depth: int) -> Iterator[Entries]:
-    """By `d[key] = value` and `d.update(...)`."""
-
-    def is_it(other: Any) -> bool:
-        return name_of(other) == name_of(mapping) != "" and bool(set(code.values(other)) & set(code.values(mapping)))
-
-    for store in code.all(ast.Assign):
-        target = store.targets[0]
-        if isinstance(target, ast.Subscript) and is_it(target.value):
-            is_named = isinstance(target.slice, ast.Constant)
-            yield ([Written(code, name_of(target), target.slice, store.value)], False) if is_named else ([], True)
-    for call in code.all(ast.Call):
-        if isinstance(call.func, ast.Attribute) and call.func.attr == "update" and is_it(call.func.value):
-            yield _keywords_of(code, call, depth - 1)
-            yield from (_entries_of(code, each, depth - 1) for each in call.args)
 
 
 def blamed_files(project: Project, error: str) -> frozenset[str]:

@@ -80,7 +80,7 @@ class Code:
     def _bindings(self) -> dict[tuple[Any, str], list[Any]]:
         """What gives each name of each scope a value."""
         found: dict[tuple[Any, str], list[Any]] = defaultdict(list)
-        for node in self._nodes:
+        for node in (each for each in self._nodes if not is_a_merge(self.parent(each))):
             if isinstance(node, ast.alias):
                 found[self.scope(node), node.asname or node.name.partition(".")[0]].append(node)
             elif isinstance(node, Function | ast.ClassDef):
@@ -242,6 +242,13 @@ class Code:
         """The calls that may have made it, of a library's class or function whose name ends in this pattern."""
         calls = (each for each in self.values(node) if isinstance(each, ast.Call))
         return [call for call in calls if re.search(rf"(?:{pattern})$", self.base_of(call.func)[0])]
+
+
+def is_a_merge(node: Any) -> bool:
+    """`d |= {...}`, after which the name stands for the same dict."""
+    if not (isinstance(node, ast.AugAssign) and isinstance(node.op, ast.BitOr)):
+        return False
+    return isinstance(node.value, ast.Dict) or name_of(getattr(node.value, "func", None)) == "dict"
 
 
 def _is_assignment(node: Any) -> bool:

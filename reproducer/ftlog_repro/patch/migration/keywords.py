@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from ftlog.diagnosis.releases.catalog import Catalog
 from ftlog.diagnosis.releases.successors import renames
 from ftlog_repro.patch.migration import updates
-from ftlog_repro.patch.migration.calls import MODEL_LOAD, Call, Keyword, Written, homes_of, releases_taking
+from ftlog_repro.patch.migration.calls import MODEL_LOAD, Call, homes_of, releases_taking
+from ftlog_repro.patch.migration.given import Keyword, Written
 from ftlog_repro.patch.migration.scene import Scene
 from ftlog_repro.patch.migration.updates import Update
 from ftlog_repro.patch.script import name_of

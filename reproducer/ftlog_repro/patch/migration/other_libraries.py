@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ftlog_repro.patch.migration import updates
-from ftlog_repro.patch.migration.calls import Written
 from ftlog_repro.patch.migration.code import Code
+from ftlog_repro.patch.migration.given import Written
 from ftlog_repro.patch.migration.scene import Scene
 from ftlog_repro.patch.migration.updates import Edits, Update
 from ftlog_repro.patch.script import name_of

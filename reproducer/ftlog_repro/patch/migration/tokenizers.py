@@ -9,8 +9,8 @@ from typing import Any
 from ftlog.diagnosis.releases.successors import RENAMED_MEMBERS
 from ftlog_repro.patch.edits import Edit
 from ftlog_repro.patch.migration import updates
-from ftlog_repro.patch.migration.calls import Written
 from ftlog_repro.patch.migration.code import Code
+from ftlog_repro.patch.migration.given import Written
 from ftlog_repro.patch.migration.members import is_a
 from ftlog_repro.patch.migration.scene import Scene
 from ftlog_repro.patch.migration.updates import Edits, Update

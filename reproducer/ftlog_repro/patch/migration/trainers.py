@@ -8,8 +8,9 @@ from operator import or_
 
 from ftlog.diagnosis.releases.catalog import Catalog
 from ftlog_repro.patch.migration import keywords, updates
-from ftlog_repro.patch.migration.calls import Call, Written, releases_taking
+from ftlog_repro.patch.migration.calls import Call, releases_taking
 from ftlog_repro.patch.migration.code import Code
+from ftlog_repro.patch.migration.given import Written
 from ftlog_repro.patch.migration.scene import Scene
 from ftlog_repro.patch.migration.updates import Edits, Update
 from ftlog_repro.patch.script import name_of
