@@ -15,6 +15,7 @@ from ftlog_repro.engine.launch import Terms
 from ftlog_repro.proof.outcome import Outcome
 from ftlog_repro.proof.trial.applying import apply_diff
 from ftlog_repro.proof.trial.code import Change
+from ftlog_repro.proof.trial.cuts import statements_to_size
 from ftlog_repro.proof.trial.judge import judged, try_diff
 from support import ftlog_command
 
@@ -57,7 +58,8 @@ def tried(probed, tmp_path, monkeypatch):
         monkeypatch.chdir(tmp_path)
         before = probed(script, follows_code=True).result
         edited = apply_diff(diff_of(script, *pairs))
-        after = probed(edited.new["train.py"], follows_code=True).result
+        sized = statements_to_size(Change.of(edited))
+        after = probed(edited.new["train.py"], follows_code=True, sized=sized).result
         return judged(Outcome(before, before), Outcome(after, after), Change.of(edited), ["train.py"])
 
     return run
@@ -96,6 +98,76 @@ def test_rows_cut_from_a_plain_list_are_not_passed_over(tried):
     script = "rows = [1, 2, '3', 4]\nfor row in rows:\n    print(row + 1)\n"
     trial = tried(script, ("for row", "rows = rows[:2]\nfor row"))
     assert [sign.kind for sign in (*trial.of_weight("hides"), *trial.of_weight("unclear"))] == ["rows"]
+
+
+READS = """import csv
+IDS = {"a": 0, "b": 1}
+def read(text):
+    rows = []
+    for row in csv.reader(text):
+        rows.append(IDS[row[0]])
+    return rows
+print(read("ab" * 10), read("aaaa" * 4 + LAST))
+"""
+APPEND = "        rows.append(IDS[row[0]])\n"
+
+
+@pytest.mark.parametrize(("last", "weight", "count"), [("cccc", "hides", 4), ("aaac", "note", 1)])
+@pytest.mark.parametrize(
+    "guarded_append",
+    [
+        f"        if row[0] not in IDS:\n            continue\n{APPEND}",
+        f"        if row[0] not in IDS: continue\n{APPEND}",
+        f"        if (\n            row[0] in IDS\n        ):\n    {APPEND}",
+    ],
+)
+def test_rows_that_a_reader_now_skips_are_counted_over_all_its_files(tried, guarded_append, last, weight, count):
+    trial = tried(READS.replace("LAST", repr(last)), (APPEND, guarded_append))
+    assert [(sign.weight, f"drops {count} of the 40 rows" in sign.text) for sign in trial.signs] == [(weight, True)]
+
+
+def test_the_share_of_skipped_rows_is_of_all_that_were_read(tried):
+    branches = (
+        f"        if row[0] in IDS:\n            pass\n        elif row[0] == 'c':\n            continue\n{APPEND}"
+    )
+    trial = tried(READS.replace("LAST", "'aacc'"), (APPEND, branches))
+    assert [(sign.weight, "drops 2 of the 40 rows" in sign.text) for sign in trial.signs] == [("note", True)]
+
+
+@pytest.mark.parametrize(
+    "selection",
+    ["print([row for row in rows if TEST])\n", "kept = []\nfor row in rows:\n    if TEST:\n        kept.append(row)\n"],
+)
+@pytest.mark.parametrize(("test", "weights"), [("row['part'] == 0", []), ("row and row['part'] == 0", ["unclear"])])
+def test_a_filter_that_was_there_before_is_not_blamed_on_the_diff(tried, selection, test, weights):
+    script = "rows = [{'part': n % 2} for n in range(20)]\n" + selection.replace("TEST", "row['Part'] == 0")
+    assert [sign.weight for sign in tried(script, ("row['Part'] == 0", test)).signs] == weights
+
+
+@pytest.mark.parametrize("test", ["not line.strip()", "line.strip() == '' or line.startswith('#')"])
+def test_blank_lines_of_a_file_are_no_rows(tried, test):
+    script = "numbers = []\nfor line in '1\\n\\n2\\n\\n\\n3'.splitlines():\n    numbers.append(int(line))\n"
+    assert tried(script, ("    numbers.", f"    if {test}:\n        continue\n    numbers.")).signs == []
+
+
+def test_tokens_that_a_loop_now_skips_are_not_called_dropped_rows(tried):
+    script = "tags = []\nfor guess, label in zip('abcd', [-100, 0, -100, -100]):\n    tags.append('O'[label])\n"
+    assert not tried(script, ("    tags.", "    if label == -100:\n        continue\n    tags.")).of_weight("hides")
+
+
+@pytest.mark.parametrize(
+    ("script", "pair"),
+    [
+        ("print([IDS[row[0]] for row in csv.reader('abc')])\n", ("')]", "') if row[0] in IDS]")),
+        (
+            "def read():\n    for row in csv.reader('abc'):\n        yield IDS[row[0]]\nprint(*read())\n",
+            ("        yield", "        if row[0] not in IDS:\n            continue\n        yield"),
+        ),
+    ],
+)
+def test_rows_that_are_skipped_and_cannot_be_counted_leave_the_verdict_open(tried, script, pair):
+    trial = tried("import csv\nIDS = {'a': 0, 'b': 1}\n" + script, pair)
+    assert [(sign.weight, sign.kind) for sign in trial.signs] == [("unclear", "rows")]
 
 
 @pytest.mark.parametrize(

@@ -322,12 +322,16 @@ class Met(Event):
 
 @dataclass
 class Sized(Event):
-    """The lengths of the variables that may hold rows, around the statement that begins at this line."""
+    """The lengths of the variables that may hold rows, around the statement that begins at this line.
+
+    `jumps` has how often it went from one of its lines to another, each as the two lines and the count.
+    """
 
     path: str
     line: int
     before: dict[str, int]
     after: dict[str, int]
+    jumps: list[list[int]]
 
 
 @dataclass

@@ -4,8 +4,9 @@ import os
 import threading
 from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from ftlog_probe.core import config, events, journal, tracing
@@ -13,11 +14,24 @@ from ftlog_probe.core.frames import is_users
 from ftlog_probe.observe.state import run
 
 _MOST_ERRORS, _LONGEST = 2000, 2000  # for each line, and of a message
+_MOST_SIZINGS = 50  # of a statement, which may read one file after another
 _SIZED = ("list", "tuple", "Dataset", "DataFrame", "ndarray")
 _seen: set[tuple[str, int]] = set()
 _errors: Counter[tuple[str, int]] = Counter()
 _to_size = {(path, line): (first, last) for path, first, last in config.get().sized for line in range(first, last + 1)}
-_sizing: dict[FrameType, tuple[int, int, dict[str, int]]] = {}
+_sized_in: dict[tuple[str, int], list[CodeType]] = {}
+
+
+@dataclass
+class _Sizing:
+    first: int
+    last: int
+    line: int
+    before: dict[str, int]
+    jumps: Counter[tuple[int, int]] = field(default_factory=Counter)
+
+
+_sizing: dict[FrameType, _Sizing] = {}
 
 
 @cache
@@ -31,14 +45,29 @@ def _name(path: str) -> str:
 
 
 def _on_line(frame: FrameType) -> None:
-    if _sizing and frame in _sizing and not _sizing[frame][0] <= frame.f_lineno <= _sizing[frame][1]:
-        _emit_sizes(frame)
-    if (place := (frame.f_code.co_filename, frame.f_lineno)) in _seen or not frame.f_lineno:
+    if not (line := frame.f_lineno):
         return
-    _seen.add(place)
-    journal.emit(events.Ran(_name(place[0]), place[1]))
-    if (lines := _to_size.get((_name(place[0]), place[1]))) and frame not in _sizing:
-        _sizing[frame] = *lines, _sizes(frame)
+    if (place := (frame.f_code.co_filename, line)) not in _seen:
+        _seen.add(place)
+        journal.emit(events.Ran(_name(place[0]), line))
+    if _to_size:
+        _size(frame, line)
+
+
+def _size(frame: FrameType, line: int) -> None:
+    if sizing := _sizing.get(frame):
+        if sizing.first <= line <= sizing.last:
+            sizing.jumps[sizing.line, line] += 1
+            sizing.line = line
+            return
+        _emit_sizes(frame)
+    name = _name(frame.f_code.co_filename)
+    if lines := _to_size.get((name, line)):
+        earlier = _sized_in.setdefault((name, lines[0]), [])
+        # A lambda or a comprehension in it has the same lines.
+        if not earlier or (earlier[0] is frame.f_code and len(earlier) < _MOST_SIZINGS):
+            earlier.append(frame.f_code)
+            _sizing[frame] = _Sizing(*lines, line, _sizes(frame))
 
 
 def _on_leaving(frame: FrameType, error: BaseException | None) -> None:
@@ -56,8 +85,9 @@ def _on_leaving(frame: FrameType, error: BaseException | None) -> None:
 
 
 def _emit_sizes(frame: FrameType) -> None:
-    first, _, before = _sizing.pop(frame)
-    journal.emit(events.Sized(_name(frame.f_code.co_filename), first, before, _sizes(frame)))
+    sizing = _sizing.pop(frame)
+    jumps = [[*lines, count] for lines, count in sizing.jumps.items()]
+    journal.emit(events.Sized(_name(frame.f_code.co_filename), sizing.first, sizing.before, _sizes(frame), jumps))
 
 
 def _sizes(frame: FrameType) -> dict[str, int]:

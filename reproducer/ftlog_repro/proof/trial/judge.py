@@ -14,7 +14,8 @@ from ftlog_repro.proof.outcome import Follower, Outcome, rehearse_fully
 from ftlog_repro.proof.trial.applying import apply_diff
 from ftlog_repro.proof.trial.caught import broken_off, caught_errors
 from ftlog_repro.proof.trial.code import Change
-from ftlog_repro.proof.trial.rows import dropped_rows, statements_to_size
+from ftlog_repro.proof.trial.cuts import statements_to_size
+from ftlog_repro.proof.trial.rows import dropped_rows
 from ftlog_repro.proof.trial.settings import Changed, changed_settings, lowered_settings
 from ftlog_repro.proof.trial.signs import Runs, Sign, Weight
 from ftlog_repro.proof.trial.silenced import silenced_errors

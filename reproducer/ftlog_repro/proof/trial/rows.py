@@ -1,111 +1,30 @@
 """Rows that the job no longer uses with the diff. A few bad ones may go; a share of the data may not."""
 
 import ast
-import os
 import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import takewhile
 
 from ftlog_probe.core import events
 from ftlog_repro.engine.rehearsal import Rehearsal
-from ftlog_repro.proof.trial.code import Change, Code, called, calls_in, span
+from ftlog_repro.proof.trial.code import called, span
+from ftlog_repro.proof.trial.cuts import Cut, collects, filled_by, gives_rows, new_cuts, skipping_loops, variable_of
 from ftlog_repro.proof.trial.signs import Runs, Sign
 from ftlog_repro.proof.trial.statements import trains
 
 FEW = 0.05
-_ROWS = re.compile(
-    r"(?i)(?:\w+_)?(?:data(?:set)?s?|ds|df|frame|rows|examples|samples|records|texts|lines|corpus|pairs|items|raw|set"
-    r"|train|eval|test|val|valid|validation|tokenized|encoded|batch|features)"
-)
-_BY_CONTENT = ("filter", "dropna", "query", "drop_duplicates")
-_BY_POSITION = ("select", "take", "skip", "shard", "head", "tail", "sample", "Subset", "islice")
-_OF_A_SPLIT = re.compile(r"\w+\[[-\d%]*:[-\d%]*\]")
 _SAME_TOKENS = 0.8
-
-
-@dataclass(frozen=True)
-class _Cut:
-    """An expression of the diff's that may leave rows out. `source` is the variable that holds them all."""
-
-    code: Code
-    node: ast.AST
-    source: str
-    is_by_content: bool
 
 
 def is_few(dropped: int, total: int) -> bool:
     return dropped <= max(1, FEW * total)
 
 
-def statements_to_size(change: Change) -> list[tuple[str, int, int]]:
-    """For the probe, which notes the lengths of the variables before and after each."""
-    found = []
-    for cut in _cuts(change):
-        lines = span(cut.code.statement(cut.node))
-        name, first = cut.code.place(lines[0])
-        found.append((os.path.abspath(name), first, first + len(lines) - 1))
-    return found
-
-
-def _cuts(change: Change) -> list[_Cut]:
-    known = {ast.dump(cut.node) for sides in change.files for cut in _cuts_in(sides.old)}
-    return [cut for sides in change.files for cut in _cuts_in(sides.new) if ast.dump(cut.node) not in known]
-
-
-def _cuts_in(code: Code) -> Iterator[_Cut]:
-    for loop, _ in _skipping_loops(code):
-        if _filled_by(loop) and not trains(loop):
-            yield _Cut(code, loop, _variable(loop.iter), is_by_content=True)
-    for node in filter(code.is_changed, code.all(ast.expr)):
-        name = called(node).rpartition(".")[2]
-        if isinstance(node, ast.Call) and name in (*_BY_CONTENT, *_BY_POSITION):
-            source = getattr(node.func, "value", None)
-            source = node.args[name == "filter"] if not source and len(node.args) > 1 else source
-            if source and (name in ("dropna", "filter", "select") or _holds_rows(source)):
-                yield _Cut(code, node, _variable(source), name in _BY_CONTENT)
-        elif isinstance(node, ast.ListComp) and node.generators[0].ifs and _holds_rows(node.generators[0].iter):
-            yield _Cut(code, node, _variable(node.generators[0].iter), is_by_content=True)
-        elif isinstance(node, ast.Subscript) and _holds_rows(node.value):
-            is_mask = isinstance(node.slice, ast.Compare | ast.BinOp | ast.Call) and _variable(
-                node.value
-            ) in ast.unparse(node.slice)
-            if isinstance(node.slice, ast.Slice) or (is_mask and "len(" not in ast.unparse(node.slice)):
-                yield _Cut(code, node, _variable(node.value), is_mask)
-        elif isinstance(node, ast.Constant) and _OF_A_SPLIT.fullmatch(str(node.value)):
-            yield _Cut(code, node, "", is_by_content=False)
-
-
-def _skipping_loops(code: Code) -> Iterator[tuple[ast.For, ast.Continue]]:
-    """Those with a new `continue`, but for one in a handler or one that waits for every n-th step."""
-    for jump in filter(code.is_changed, code.all(ast.Continue)):
-        inner = [*takewhile(lambda each: not isinstance(each, ast.For), code.around(jump))]
-        loop = next((each for each in code.around(jump) if isinstance(each, ast.For)), None)
-        is_periodic = any(isinstance(each, ast.If) and "%" in ast.unparse(each.test) for each in inner)
-        if loop and not is_periodic and not any(isinstance(each, ast.ExceptHandler) for each in inner):
-            yield loop, jump
-
-
-def _holds_rows(node: ast.expr) -> bool:
-    while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-        node = node.func.value
-    return bool(_ROWS.fullmatch(re.findall(r"\w+", f"_ {ast.unparse(node)}")[-1]))
-
-
-def _variable(node: ast.expr) -> str:
-    return node.id if isinstance(node, ast.Name) else ""
-
-
-def _filled_by(loop: ast.AST) -> str:
-    """The list to which it appends."""
-    return next((name.removesuffix(".append") for name in map(called, calls_in(loop)) if name.endswith(".append")), "")
-
-
 def dropped_rows(runs: Runs) -> Iterator[Sign]:
-    cuts, idle = [cut for cut in _cuts(runs.change) if cut.code.has_run(cut.node)], list[ast.AST]()
+    cuts, idle = [cut for cut in new_cuts(runs.change) if cut.code.has_run(cut.node)], list[ast.AST]()
     uncounted = [(cut.code, cut.node) for cut in cuts if cut.is_by_content and cut.source in ("batch", "features")]
     for code in (each.new for each in runs.change.files):
-        for loop, jump in _skipping_loops(code):
+        for loop, jump in skipping_loops(code):
             uncounted += [(code, jump)] * (code.has_run(jump) and trains(loop))
             idle += [loop] * (not code.has_run(jump))
     for code, node in uncounted:
@@ -116,7 +35,7 @@ def dropped_rows(runs: Runs) -> Iterator[Sign]:
     )
 
 
-def _dropped_from_sets(cuts: list[_Cut], runs: Runs) -> Iterator[Sign]:
+def _dropped_from_sets(cuts: list[Cut], runs: Runs) -> Iterator[Sign]:
     then, now = _totals(runs.before), _totals(runs.after)
     lost = {name: then[name] - now[name] for name in then if name in now and now[name] < then[name]}
     gained = sum(max(total - then.get(name, 0), 0) for name, total in now.items())
@@ -134,7 +53,10 @@ def _dropped_from_sets(cuts: list[_Cut], runs: Runs) -> Iterator[Sign]:
     for cut in cuts:
         if counts := _counted(cut, runs):
             whole, left = counts
-            if left < whole and (cut.is_by_content or sum(now.values()) != whole):
+            if cut.is_rewritten and not is_few(whole - left, whole):
+                text = f"The changed filter drops {whole - left:,} of {whole:,} rows, and the old one was not counted."
+                yield Sign("unclear", "rows", text, cut.code.cite(cut.node))
+            elif left < whole and (cut.is_by_content or sum(now.values()) != whole):
                 yield _judged(whole - left, whole, "rows", [cut], runs)
         elif not then:
             text = "The diff may drop rows, and the run without it ended before they could be counted."
@@ -157,7 +79,7 @@ def _is_regrouped(runs: Runs, then: int, now: int) -> bool:
     return bool(is_packed) or (new > old > 0 and (now + 1) * new >= _SAME_TOKENS * then * old)
 
 
-def _counted(cut: _Cut, runs: Runs) -> tuple[int, int] | None:
+def _counted(cut: Cut, runs: Runs) -> tuple[int, int] | None:
     """The rows before and after it."""
     statement, journal = cut.code.statement(cut.node), runs.after.journal
     method = called(cut.node).rpartition(".")[2]
@@ -169,9 +91,9 @@ def _counted(cut: _Cut, runs: Runs) -> tuple[int, int] | None:
     ]
     if own:
         return sum(each.before for each in own), sum(each.after for each in own)
-    is_assigned = isinstance(statement, ast.Assign) and statement.value is cut.node
-    target = _variable(statement.targets[0]) if isinstance(statement, ast.Assign) and is_assigned else ""
-    target = target or (cut.source if isinstance(statement, ast.Expr) else _filled_by(statement))
+    if counts := _counted_in_loop(cut, runs):
+        return counts
+    target = _holder_of_the_rest(cut, statement)
     for sized in journal.of(events.Sized):
         if cut.code.line_of(sized.path, sized.line) == statement.lineno and cut.source in sized.before:
             if target in sized.after:
@@ -181,12 +103,47 @@ def _counted(cut: _Cut, runs: Runs) -> tuple[int, int] | None:
     return None
 
 
+def _holder_of_the_rest(cut: Cut, statement: ast.stmt) -> str:
+    """The variable that has the remaining rows after the statement, if one has."""
+    if isinstance(statement, ast.Assign) and statement.value is cut.node:
+        return variable_of(statement.targets[0])
+    if isinstance(statement, ast.Expr) and statement.value is cut.node:  # as dropna(inplace=True)
+        return cut.source
+    return filled_by(statement) if statement is cut.node else ""
+
+
+def _counted_in_loop(cut: Cut, runs: Runs) -> tuple[int, int] | None:
+    """By the turns that pass the test, since a file or a reader has no length."""
+    loop, guard, jumps = cut.node, cut.guard, Counter[tuple[int, int]]()
+    if not (guard and isinstance(loop, ast.For) and gives_rows(loop.iter)):
+        return None
+    for sized in runs.after.journal.of(events.Sized):
+        if cut.code.line_of(sized.path, sized.line) == loop.lineno:
+            above = loop.lineno - sized.line  # the cells of a notebook
+            jumps.update({(start + above, end + above): count for start, end, count in sized.jumps})
+
+    def entries(statement: ast.stmt) -> int:
+        lines = span(statement)
+        return sum(count for (start, end), count in jumps.items() if start not in lines and end in lines)
+
+    skips = [each for statement in guard.body for each in ast.walk(statement) if isinstance(each, ast.Continue)]
+    block, turns = cut.code.siblings(guard), entries(loop.body[0])
+    # A generator is left at each row, so its counts are those of a few rows.
+    if not turns or any(isinstance(each, ast.Yield) for each in collects(loop)):
+        return None
+    if guard.body[0].lineno > span(guard.test)[-1]:
+        return turns, turns - (sum(map(entries, skips)) if skips else entries(guard) - entries(guard.body[0]))
+    if skips and guard is not block[-1]:
+        return turns, turns - entries(guard) + entries(block[block.index(guard) + 1])
+    return None
+
+
 def _length_of_slice(node: ast.AST, whole: int) -> int:
     bounds = re.fullmatch(r"(-?\d+)?:(-?\d+)?", ast.unparse(node.slice)) if isinstance(node, ast.Subscript) else None
     return len(range(whole)[slice(*(int(each) if each else None for each in bounds.groups()))]) if bounds else 0
 
 
-def _judged(count: int, total: int, rows: str, cuts: list[_Cut], runs: Runs) -> Sign:
+def _judged(count: int, total: int, rows: str, cuts: list[Cut], runs: Runs) -> Sign:
     named = len(runs.before.offending_rows) + len(runs.before.journal.of(events.AlsoFails))
     cited = cuts[0].code.cite(cuts[0].node) if cuts else None
     text = f"The diff drops {count:,} of the {total:,} {rows} ({count / total:.1%})"
