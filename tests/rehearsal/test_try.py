@@ -94,6 +94,12 @@ def test_a_failing_evaluation_that_is_put_off_past_the_end_is_hidden(tried):
     assert tried(script, ("EVAL_EVERY = 3", "EVAL_EVERY = 1000")).verdict == "hides"
 
 
+@pytest.mark.parametrize(("rows", "kinds"), [("sets['train'][:1]", ["evaluate"]), ("sets['validation']", [])])
+def test_an_evaluation_that_moves_to_the_training_rows_is_hidden(tried, rows, kinds):
+    script = "sets = {'train': [1], 'validation': [2]}\ndict(train_dataset=sets['train'], eval_dataset=sets['dev'])\n"
+    assert [sign.kind for sign in tried(script, ("sets['dev']", rows)).of_weight("hides")] == kinds
+
+
 def test_rows_cut_from_a_plain_list_are_not_passed_over(tried):
     script = "rows = [1, 2, '3', 4]\nfor row in rows:\n    print(row + 1)\n"
     trial = tried(script, ("for row", "rows = rows[:2]\nfor row"))
@@ -282,6 +288,24 @@ def test_fewer_rows_steps_weights_and_no_evaluation_are_all_seen(project):
     ):
         assert words in said
     assert trial.result.to_dict()["status"] == "failed"
+
+
+FOLDS = """from transformers import AutoModelForSequenceClassification, Trainer, TrainingArguments
+rows = [{"input_ids": [1, 2], "labels": n % 2} for n in range(16)]
+def fit(held_out=None):
+    arguments = TrainingArguments("out", num_train_epochs=1, eval_strategy="epoch", save_strategy="no")
+    model = AutoModelForSequenceClassification.from_pretrained("base")
+    trainer = Trainer(model, arguments, train_dataset=rows, eval_dataset=held_out)
+    trainer.train()
+    return trainer
+fit(rows[:4])
+fit().save_model("final")
+"""
+
+
+def test_a_last_fit_on_all_rows_needs_no_evaluation_and_the_folds_before_it_no_save(project, tried):
+    trial = tried(FOLDS, ('"epoch"', '"epoch" if held_out else "no"'))
+    assert (trial.failure, trial.of_weight("hides"), trial.result.findings) == ("gone", [], ())
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ _counts: Counter[str] = Counter()
 _began: list[float] = []
 # Each weight that has had a gradient, by its id.
 trained: dict[int, Any] = {}
+_last_stepped: list[Any] = [None]
 
 
 def backward(original: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -39,6 +40,7 @@ def backward(original: Any, /, *args: Any, **kwargs: Any) -> Any:
 def stepped(optimizer: Any, *_: Any) -> None:
     run.steps += 1
     mark("train", has_passed=True)
+    _follow_the_model()
     if replay.give_back() or run.steps > _WATCHED_STEPS:
         return
     groups = [(group, [weight for weight in group["params"] if _learns(weight)]) for group in optimizer.param_groups]
@@ -47,6 +49,14 @@ def stepped(optimizer: Any, *_: Any) -> None:
     _counts["steps_with_gradient"] += any(weights for _, weights in groups)
     _counts["steps_with_rate"] += any(group.get("lr") != 0 for group, _ in groups)
     _emit({**_counts, **_of_the_model(run.model)})
+
+
+def _follow_the_model() -> None:
+    """A job may train one model after another, as for the folds of a cross-validation, and save only the last."""
+    earlier, _last_stepped[0] = _last_stepped[0], run.model
+    if earlier is not None and run.model is not None and earlier is not run.model:
+        for key in {*map(id, earlier.parameters())} - {*map(id, run.model.parameters())}:
+            trained.pop(key, None)
 
 
 def _learns(weight: Any) -> bool:

@@ -154,8 +154,8 @@ def lowered_settings(runs: Runs) -> Iterator[Sign]:
         old, cited = _DEFAULTS.get(name) if each.old is None else each.old, written.get(name)
         if name in _SWITCHES and each.new == "no" and old not in ("no", False):
             yield _switched_off(name, old, runs, cited)
-        elif name == "eval_steps" and _is_never_evaluated(each, runs):
-            yield Sign("hides", "evaluate", f"With eval_steps at {each.new}, the job never evaluates.", cited)
+        elif name in ("eval_steps", "eval_delay") and _is_never_evaluated(each, runs):
+            yield Sign("hides", "evaluate", f"With {name} at {each.new}, the job never evaluates.", cited)
         elif name == "prediction_loss_only" and each.new and runs.after.settings.get("trainer.compute_metrics"):
             yield Sign("hides", "metric", "With prediction_loss_only, the metrics are no longer computed.", cited)
         elif _RATE.fullmatch(name) and _is_lower(old or 1, each.new) and each.new < _LEAST_RATE:
@@ -174,14 +174,16 @@ def _switched_off(name: str, old: Any, runs: Runs, cited: Evidence | None) -> Si
     kind, what = _SWITCHES[name]
     text = f'{what} is switched off: {name} goes from "{old}" to "no".'
     if kind == "evaluate" and "eval_dataset" in runs.message:
+        if runs.after.stages["evaluate"] == "passed":  # as the folds before a last fit on all rows
+            return Sign("note", kind, f"{text} That trainer had no rows for it, and the job still evaluates.", cited)
         text += " The job had no rows to evaluate on, and still has none."
     # Checkpoints may be spared as long as the model is saved, unless it was they that failed.
     is_spared = kind == "save" and runs.after.stages["save"] == "passed" and runs.before.stages["save"] != "failed"
     return Sign("note" if is_spared else "hides", kind, text, cited)
 
 
-def _is_never_evaluated(steps: Changed, runs: Runs) -> bool:
-    return runs.has_ended and _is_lower(steps.new, steps.old) and runs.after.stages["evaluate"] == "not reached"
+def _is_never_evaluated(wait: Changed, runs: Runs) -> bool:
+    return runs.has_ended and _is_lower(wait.new, wait.old or 0) and runs.after.stages["evaluate"] == "not reached"
 
 
 def _fewer_rows_seen(changes: dict[str, Changed], runs: Runs, written: dict[str, Evidence | None]) -> Iterator[Sign]:

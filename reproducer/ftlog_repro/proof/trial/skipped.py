@@ -18,6 +18,7 @@ _KINDS: dict[str, tuple[Kind, str]] = {
 }
 _ONLY_PLACES = re.compile(r".*\.(?:to|cuda|cpu|half|float|bfloat16|gradient_checkpointing_enable)")
 _WRITES = re.compile(r".*\b(?:dump|write\w*|to_(?:csv|json|parquet)|push_to_hub\w*|save\w*|generate)")
+_A_PART = re.compile(r"(?:\.(?:shuffle|select|take|skip|filter|shard)\(|\[[^\]'\"]*:).*|")
 _NEAR = 3
 
 
@@ -30,6 +31,7 @@ def skipped_work(runs: Runs) -> Iterator[Sign]:
     lost = [sign for sides in runs.change.files for sign in (*_lost_calls(sides, runs), *_lost_metrics(sides))]
     yield from lost or _lost_failure(runs)
     yield from _lost_programs(runs)
+    yield from (sign for sides in runs.change.files for sign in _lost_held_out_rows(sides))
 
 
 def _early_exits(code: Code) -> Iterator[Sign]:
@@ -142,6 +144,23 @@ def _lost_metrics(sides: Sides) -> Iterator[Sign]:
             if len(real_now) < len(then):
                 text = f"`{function.name}` no longer computes {', '.join(sorted(then - real_now))}."
                 yield Sign("hides", "metric", text, new.cite(returns[0]))
+
+
+def _lost_held_out_rows(sides: Sides) -> Iterator[Sign]:
+    had_some = any(each.arg == "eval_dataset" and not is_constant(each.value) for each in sides.old.all(ast.keyword))
+    for given in _evaluations_on_training_rows(sides.new) if had_some else ():
+        if sides.new.has_run(given) and not any(_evaluations_on_training_rows(sides.old)):
+            text = "The job now evaluates on rows that it trains on, and no longer on its own set."
+            yield Sign("hides", "evaluate", text, sides.new.cite(given))
+
+
+def _evaluations_on_training_rows(code: Code) -> Iterator[ast.keyword]:
+    for call in code.all(ast.Call):
+        given = {each.arg: each for each in call.keywords}
+        if {"train_dataset", "eval_dataset"} <= given.keys():
+            training, held_out = (ast.unparse(given[name].value) for name in ("train_dataset", "eval_dataset"))
+            if held_out.startswith(training) and _A_PART.fullmatch(held_out, len(training)):
+                yield given["eval_dataset"]
 
 
 def _entries(returns: list[ast.Return], scope: ast.AST) -> dict[str, bool]:
