@@ -2,10 +2,12 @@
 
 import ast
 import sys
+from pathlib import Path
 
 import pytest
 
 from ftlog_repro.patch.edits import Edit
+from ftlog_repro.patch.files import used_texts
 from ftlog_repro.patch.migration.updates import Update
 
 IMPORTS = """
@@ -81,6 +83,11 @@ def differences(migration):
         ("a = TrainingArguments(warmup_ratio=0.1); print(a.warmup_ratio)", "a = TrainingArguments(warmup_steps=0.1); print(a.warmup_steps)"),
         ("Trainer(tokenizer=t); options.add_eos_token = True", "Trainer(processing_class=t); options.add_eos_token = True"),
         ("model.save_pretrained('o', safe_serialization=False)", "model.save_pretrained('o')"),
+        ("from accelerate import DistributedType\nDistributedType.TPU, Own.TPU", "DistributedType.XLA, Own.TPU"),
+        ("self.bert.get_head_mask(\n    None, 2)", "get_head_mask(self.bert, None, 2)"),
+        ("from transformers import AutoModelWithLMHead as M, set_seed\nM.from_pretrained(name)", "from transformers import set_seed\nM = AutoModelWithLMHead\nM.from_pretrained(name)"),
+        ("class C(transformers.TrainerCallback):\n    def on_log(self, *a, tokenizer=None, **k):\n        tokenizer.x, own['tokenizer']", "class C(transformers.TrainerCallback):\n    def on_log(self, *a, processing_class=None, **k):\n        tokenizer = processing_class\n        tokenizer.x, own['tokenizer']"),
+        ("class C(transformers.TrainerCallback):\n    def on_log(self, *a, **k):\n        'tokenizer' in k and k.get('tokenizer')", "class C(transformers.TrainerCallback):\n    def on_log(self, *a, **k):\n        'processing_class' in k and k.get('processing_class')"),
     ],
 )  # fmt: skip
 def test_a_stale_call_is_written_as_the_installed_release_takes_it(migrated, old, new):
@@ -131,6 +138,8 @@ def test_a_key_is_followed_through_copies_merges_and_tables(migrated, code):
         "model = transformers.AutoModel.from_pretrained('a')\nmodel.config.temperature = 0.05",
         "training_args = parser.parse_args()\ntraining_args.no_cuda",
         "bpe.train(model_path='x')",
+        "class Own:\n    def get_head_mask(self): pass\n    def on_log(self, tokenizer): pass\nOwn().get_head_mask()",
+        "model_args.torch_dtype",
         "def f(to=None):\n    TrainingArguments(report_to=to if to is not None else 'none')\nf()",
         "def walk(node):\n    first, rest = node\n    first()\n    walk(rest)",
     ],
@@ -161,6 +170,7 @@ def test_a_stale_call_stays_where_the_plain_edit_would_change_its_meaning(migrat
         ("No module named 'transformers.modeling_bert'", "from transformers.modeling_bert import BertModel", "from transformers import BertModel"),
         ("cannot import name 'Warm' from 'transformers'", "from transformers import Warm, Trainer", "from transformers import Trainer"),
         ("'seaborn-dark' is not a valid package style", "plt.style.use('seaborn-dark'); f('seaborn')", "plt.style.use('seaborn-v0_8-dark'); f('seaborn')"),
+        ("Could not infer dtype of tokenizers.Encoding", "f(t.apply_chat_template(m))", "f(t.apply_chat_template(m, return_dict=False))"),
         ("no attribute 'hf_device_map'", "f'{m.hf_device_map}'", """f'{getattr(m, "hf_device_map", {"": m.device})}'"""),
         ("create_model_card() got an unexpected keyword", "import os\nt.create_model_card(**k)", "import os\nimport transformers\ntransformers.Trainer.create_model_card(t, **k)"),
         ("Field 'use_cache' expected bool, got NoneType", "from transformers import AutoModel as M\nM.from_pretrained(n, use_cache=c, dtype=t)", "from transformers import AutoModel as M\nM.from_pretrained(n, use_cache=bool(c), dtype=t)"),
@@ -179,6 +189,41 @@ def test_each_section_of_a_config_keeps_its_own_values(migrated):
     assert text_of(migrated(files, "keyword argument 'warmup_ratio'"), "a.yaml") == files["a.yaml"].replace(
         "ratio", "steps"
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.yaml", "train:\n  seed: 1\n  KEY: 0.1  # why\n  bf16: true\nbench:\n  requests: 9\n  warmup_ratio: 0.2\n"),
+        ("a.toml", "[train]\nseed = 1\nKEY = 0.1  # why\nbf16 = true\n[bench]\nrequests = 9\nwarmup_ratio = 0.2\n"),
+        ("a.ini", "[train]\r\nseed: 1\r\nKEY = 0.1\r\n; warmup_ratio = 1\r\n[bench]\r\nrequests = 9\r\nwarmup_ratio = 0.2\r\n"),
+    ],
+)  # fmt: skip
+def test_a_key_is_renamed_in_its_place_and_not_in_the_section_of_another_program(migrated, name, text):
+    files = {"train.py": "from transformers import TrainingArguments\nTrainingArguments(**cfg)"}
+    files[name] = text.replace("KEY", "warmup_ratio")
+    assert text_of(migrated(files, "keyword argument 'warmup_ratio'"), name) == text.replace("KEY", "warmup_steps")
+
+
+def test_the_flags_that_trls_parser_refuses_are_mended_in_a_makefile(migrated):
+    code = """
+        import trl
+        def main(model_args):
+            torch_dtype = model_args.torch_dtype
+        trl.TrlParser((trl.SFTConfig, trl.ModelConfig))
+    """
+    old = "RATE = --warmup_ratio $(W)\nall:\n\tpython train.py --torch_dtype auto --overwrite_output_dir $(RATE)\n"
+    Path("Makefile").write_text(old)
+    assert used_texts(["make all"], []) == {"Makefile": old}
+    error = "not used by the `HfArgumentParser`: ['--torch_dtype', 'auto', '--overwrite_output_dir', '--warmup_ratio']"
+    done = migrated({"train.py": code, "Makefile": old}, error, "make all")
+    assert text_of(done, "Makefile") == "RATE = --warmup_steps $(W)\nall:\n\tpython train.py --dtype auto $(RATE)\n"
+    assert "torch_dtype = model_args.dtype" in text_of(done)
+
+
+def test_a_definition_is_indented_as_its_file_is(migrated):
+    text = text_of(migrated("def f(t):\n\treturn t.prepare_seq2seq_batch(x)\n"))
+    assert "def prepare_seq2seq_batch" in text and "\n " not in text
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typing import Any
 from ftlog_probe.core import config, events, journal
 from ftlog_probe.core.frames import is_library, is_users
 
-_EDITABLE = (".yaml", ".yml", ".json", ".toml", ".ipynb", *events.TEMPLATE_SUFFIXES)
+_EDITABLE = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".ipynb", *events.TEMPLATE_SUFFIXES)
 
 
 def _audit(event: str, values: tuple[Any, ...]) -> None:

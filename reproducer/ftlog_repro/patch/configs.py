@@ -1,4 +1,4 @@
-"""The bindings of YAML, JSON and TOML files. Lists of records are data, and have none."""
+"""The bindings of YAML, JSON, TOML and INI files. Lists of records are data, and have none."""
 
 import json
 import re
@@ -14,6 +14,10 @@ import yaml
 from ftlog_repro.patch.edits import Binding, Edit, Found, Link, line_around, new_line
 
 _INTERPOLATION = re.compile(r"\$\{([\w.]+)\}")
+_INI_PAIR = re.compile(
+    r"""(?m)^(?P<key>\w[\w.-]*)(?P<sign>[ \t]*[=:][ \t]*)(?P<quote>["']?)(?P<value>[^\r\n]*?)(?P=quote)"""
+    r"(?=[ \t]*\r?$(?!\n[ \t]+\S))"
+)
 _DEEPEST = 8
 
 
@@ -97,11 +101,36 @@ def _in_toml(text: str, tables: list[str], name: str, value: Any) -> Found:
         tail = _shared(text[start:][::-1], after[start:][::-1])
         return Edit(start, len(text) - tail, after[start : len(after) - tail])
 
+    def rename(new_name: str) -> Edit:
+        """In place, with its comment. The key ends before the first character that another value would change."""
+        start = text.rindex(name, 0, edit(name, 0 if isinstance(value, list) else []).start)
+        return Edit(start, start + len(name), new_name)
+
     if not isinstance(value, dict):
-        yield Binding(name, value, partial(edit, name), partial(edit, drops=True), partial(edit, drops=True), edit)
+        section = text.find(f"[{'.'.join(tables)}]") + 1
+        yield Binding(name, value, partial(edit, name), rename, partial(edit, drops=True), edit, section)
         return
     for key, each in value.items():
         yield from _in_toml(text, [*tables, name] if name else [], key, each)
+
+
+def find_in_ini(text: str) -> Found:
+    """configparser gives no offsets and keeps no comments. A value that goes on in the next line is left out."""
+    for pair in _INI_PAIR.finditer(text):
+        yield _in_ini(text, pair)
+
+
+def _in_ini(text: str, pair: re.Match[str]) -> Binding:
+    line, quote = line_around(text, *pair.span()), pair["quote"]
+
+    def add(name: str, value: Any) -> Edit:
+        return Edit(line[1], line[1], f"{new_line(text, pair.start())}{name}{pair['sign']}{value}")
+
+    def set_to(value: Any) -> Edit:
+        return Edit(pair.end("sign"), pair.end(), f"{quote}{value}{quote}" if isinstance(value, str) else str(value))
+
+    rename, section = partial(Edit, *pair.span("key")), text.rfind("\n[", 0, pair.start()) + 1
+    return Binding(pair["key"], pair["value"], set_to, rename, partial(Edit, *line, ""), add, section)
 
 
 def _shared(one: str, other: str) -> int:

@@ -38,7 +38,8 @@ def bindings_in(path: str, text: str) -> Found:
     """Those of a config or a shell script."""
     if (kind := kind_of(path)) in ("yaml", "json"):
         return gaps.followed(text, configs.find_in_yaml(text, kind == "json"))
-    return gaps.followed(text, configs.find_in_toml(text) if kind == "toml" else shell.find(text))
+    find = {"toml": configs.find_in_toml, "ini": configs.find_in_ini}.get(kind, shell.find)
+    return gaps.followed(text, find(text))
 
 
 def _in_its_text(project: Project, seen: Encodes) -> Encodes:

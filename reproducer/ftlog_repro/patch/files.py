@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ftlog_repro.engine.notebooks import WORKING_FOLDERS, notebook_in
 from ftlog_repro.patch.documents.document import PART, Document
-from ftlog_repro.patch.documents.kinds import CONFIGS, has_known_kind, is_notebook, is_template, kind_of
+from ftlog_repro.patch.documents.kinds import CONFIGS, MAKEFILES, has_known_kind, is_notebook, is_template, kind_of
 from ftlog_repro.patch.documents.notebook import Notebook
 
 _SHEBANG = re.compile(rb"#!.*\b(?:ba|z|da)?sh\b")
@@ -119,7 +119,8 @@ class _Named:
         for line in (line for text in texts for line in re.sub(r"\\\r?\n", " ", text).splitlines()):
             for folder in re.findall(rf"\bcd\s+[\"']?({_NAME})", line):
                 self._folders.append(os.path.join(self._folders[-1], at_home(folder, self._command)))
-            for name in re.findall(_NAME, re.sub(r"(?:^|\s)#.*|>\s*\S+", "", line)):
+            names = re.findall(_NAME, re.sub(r"(?:^|\s)#.*|>\s*\S+", "", line))
+            for name in (*names, *(MAKEFILES if "make" in names[:1] or "&& make" in line else ())):
                 path = self._found(name)
                 if path and path not in self.seen and self._is_used(path, line):
                     yield from self.in_document(path)

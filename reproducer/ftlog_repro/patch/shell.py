@@ -102,7 +102,14 @@ def _of_words(text: str, words: list[Node]) -> Found:
 
 def _is_value(text: str, flag: str, word: Node) -> bool:
     takes_flags = _MORE_FLAGS.match(f"${flag.replace('-', '_')}")  # as `--optim_args $OPTIM_ARGS` does
-    return not _FLAG.match(text, word.start_byte) and bool(takes_flags or not _MORE_FLAGS.match(text, word.start_byte))
+    return not _FLAG.match(text, word.start_byte) and bool(takes_flags or not _stands_for_flags(text, word.start_byte))
+
+
+def _stands_for_flags(text: str, start: int) -> bool:
+    """By its name, or since the script or the Makefile sets it to some."""
+    variable = re.compile(r'"?\$[({]?(\w+)').match(text, start)
+    is_set = variable and re.search(rf"""\b{variable[1]}[ \t]*[:?+]?=[\s"'(]*--[A-Za-z]""", text)
+    return bool(is_set or _MORE_FLAGS.match(text, start))
 
 
 def _of_pair(text: str, word: Node) -> Found:

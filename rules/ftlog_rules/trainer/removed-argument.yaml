@@ -158,6 +158,7 @@ examples:
   - {log: "TypeError: TrainingArguments.__init__() got an unexpected keyword argument 'overwrite_output_dir'", says: drop-argument}
   - {log: "TypeError: WeightedTrainer.compute_loss() got an unexpected keyword argument 'num_items_in_batch'", confidence: high}
   - {log: "ValueError: Some specified arguments are not used by the HfArgumentParser: ['--evaluation_strategy', 'no']", confidence: high}
+  - {log: "ValueError: Some keys are not used by the `HfArgumentParser`: ['warmup_ratio']", confidence: high}
   - {log: "TypeError: TrainingArguments.__init__() got an unexpected keyword argument 'epochs'", confidence: medium}
   - role: latent
     says: Replace evaluation_strategy with eval_strategy

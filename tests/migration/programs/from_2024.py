@@ -10,7 +10,9 @@ from peft import LoraConfig, get_peft_model
 from transformers import (
     AdamW,
     AutoModelForCausalLM,
+    AutoModelWithLMHead,
     AutoTokenizer,
+    BertForSequenceClassification,
     BertModel,
     BertPreTrainedModel,
     BertTokenizer,
@@ -19,10 +21,11 @@ from transformers import (
     T5ForConditionalGeneration,
     TextDataset,
     Trainer,
+    TrainerCallback,
     TrainingArguments,
     pipeline,
 )
-from trl import DataCollatorForCompletionOnlyLM, DPOTrainer, SFTTrainer, setup_chat_format
+from trl import DataCollatorForCompletionOnlyLM, DPOTrainer, RewardConfig, RewardTrainer, SFTTrainer, setup_chat_format
 from trl.trainer import ConstantLengthDataset
 
 seen = {}
@@ -181,6 +184,42 @@ seen["lines"] = [each["input_ids"].tolist() for each in LineByLineTextDataset(to
 seen["summary"] = pipeline("summarization", model="seq2seq")("a b c", max_length=6, num_beams=1)
 found = pipeline("question-answering", model="reader")(question="a", context="b c d e")
 seen["answer"] = [found["answer"], found["start"], found["end"]]
+
+torch.manual_seed(0)
+judge = BertForSequenceClassification.from_pretrained("reader", num_labels=3)
+judge.classifier.weight.data.zero_()
+judge.classifier.bias.data = torch.tensor([0.0, 2.0, 1.0])
+classify = pipeline("text-classification", model=judge, tokenizer=tokenizer, return_all_scores=True)
+seen["scores"] = [
+    [[each["label"], round(each["score"], 3)] for each in row] for row in classify("a") + classify(["a", "b"])
+]
+
+mask = torch.tensor([[1, 1, 0]])
+seen["masks"] = [judge.invert_attention_mask(mask).tolist(), judge.get_head_mask(None, 2)]
+for judge.config.is_decoder in (True, False):
+    seen["masks"] += [judge.get_extended_attention_mask(mask, (1, 2)).tolist()]
+seen["pair"] = dict(
+    tokenizer.prepare_seq2seq_batch(["a b c d", "a"], ["c d e", "f"], max_length=3, max_target_length=2)
+)
+seen["heads"] = [type(AutoModelWithLMHead.from_pretrained(name)).__name__ for name in ("seq2seq", "reader")]
+
+
+class Greeter(TrainerCallback):
+    def on_init_end(self, args, state, control, tokenizer=None, **kwargs):
+        seen["callback"] = tokenizer.eos_token
+
+
+sides = {"input_ids_chosen": [[5, 6, 0]], "attention_mask_chosen": [[1, 1, 0]]}
+sides |= {"input_ids_rejected": [[7]], "attention_mask_rejected": [[1]]}
+ranker = RewardTrainer(
+    model=BertForSequenceClassification.from_pretrained("reader", num_labels=1),
+    args=RewardConfig("out", max_length=8, use_cpu=True, report_to="none"),
+    train_dataset=Dataset.from_dict(sides),
+    tokenizer=tokenizer,
+    callbacks=[Greeter],
+)
+batch = ranker.data_collator([ranker.train_dataset[0]])
+seen["ranked"] = [ids[ids > 0].tolist() for name, rows in batch.items() if name.startswith("input_ids") for ids in rows]
 
 model, tokenizer = setup_chat_format(load(), tokenizer)
 chat = [{"role": "user", "content": "a b"}]

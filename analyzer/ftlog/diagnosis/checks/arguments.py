@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ftlog.diagnosis.releases.keywords import KeywordChange
 
 _REJECTED = lazy(r"(?:(?:(\w+)\.)?(\w+)\(\) got an )?unexpected keyword argument\W+(\w+)")
-_UNPARSED = lazy(r"(?:not used by the HfArgumentParser|unrecognized arguments):(.*)")
+_UNPARSED = lazy(r"(?:not used by the `?HfArgumentParser`?|unrecognized arguments):(.*)")
 # Where the message names no class, it is likeliest one of these.
 _USUAL_ARGUMENTS = ("TrainingArguments", "SFTConfig", "DPOConfig", "GRPOConfig")
 _USUAL = (*_USUAL_ARGUMENTS, "Trainer", "SFTTrainer", "AutoModel")

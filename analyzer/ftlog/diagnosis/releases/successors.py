@@ -26,6 +26,7 @@ RENAMED_MEMBERS = {
         "additional_special_tokens_ids": "extra_special_tokens_ids",
     },
     "BatchEncoding": {"words": "word_ids"},
+    "DistributedType": {"TPU": "XLA"},
 }
 # The libraries advise these, but the value or the meaning differs.
 _NOT_THE_SAME = {

@@ -23,6 +23,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "yaml": partial(yaml.compose, Loader=yaml.SafeLoader),
     "json": json.loads,
     "toml": tomlkit.parse,
+    "ini": str,  # a gap is a value like any other
 }
 
 

@@ -5,9 +5,12 @@ from pathlib import PurePath
 
 from ftlog_probe.core.events import TEMPLATE_SUFFIXES
 
-CONFIGS = ("yaml", "json", "toml")
+CONFIGS = ("yaml", "json", "toml", "ini")
 _KINDS = {".py": "python", ".ipynb": "python", ".yaml": "yaml", ".yml": "yaml", ".json": "json", ".toml": "toml"}
-_SHELL_SUFFIXES = (".sh", ".bash", ".slurm", ".sbatch", ".env")
+_KINDS |= {".ini": "ini", ".cfg": "ini"}
+_SHELL_SUFFIXES = (".sh", ".bash", ".slurm", ".sbatch", ".env", ".mk")
+# In the order in which make looks for them. Their recipes and variables are read as a shell script.
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 
 
 def kind_of(path: str) -> str:
@@ -16,7 +19,7 @@ def kind_of(path: str) -> str:
 
 
 def has_known_kind(path: str) -> bool:
-    return _rendered(path).endswith((*_KINDS, *_SHELL_SUFFIXES))
+    return _rendered(path).endswith((*_KINDS, *_SHELL_SUFFIXES)) or PurePath(path).name in MAKEFILES
 
 
 def is_notebook(path: str) -> bool:

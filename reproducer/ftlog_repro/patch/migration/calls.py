@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,7 +20,7 @@ from ftlog_repro.patch.script import name_of
 MODEL_LOAD = "PreTrainedModel.from_pretrained"
 _IS_A_MODEL = re.compile(r"(?!Peft|TF|Flax)\w*(?:Model(?:For\w+|WithLMHead)?|For[A-Z]\w+)").fullmatch
 _HOLDS_A_MODELS_KEYWORDS = ("model_kwargs", "model_init_kwargs")
-_REFUSAL = re.compile(r"keyword argument '\w+|(?:not used by the \w+|unrecognized arguments):.*|\w+ is not a valid")
+_REFUSAL = re.compile(r"keyword argument '\w+|(?:not used by the \S+|unrecognized arguments):.*|\w+ is not a valid")
 _PARSERS = ("HfArgumentParser", "TrlParser")
 # Methods that are known by their name, whatever they are called on.
 _METHODS = {"push_to_hub": "PushToHubMixin.push_to_hub", "save_pretrained": "PreTrainedModel.save_pretrained"}
@@ -128,9 +129,11 @@ def _with_outside_keywords(code: Code, call: Call, blamed: Collection[str]) -> C
     """Flags, keys of configs and fields of dataclasses, but for those that the code reads for itself."""
     outside: list[Keyword] = []
     for path in (each for each in code.project.texts if each in blamed and each not in code.scripts):
-        for each in bindings_in(path, code.project.texts[path]):
-            if isinstance(each, Binding) and each.rename and each.remove and not isinstance(each.value, list):
-                name = each.name.rpartition(".")[2].replace("-", "_")
+        bindings = [each for each in bindings_in(path, code.project.texts[path]) if isinstance(each, Binding)]
+        foreign = _sections_of_others(code, call, bindings)
+        for each in bindings:
+            if each.rename and each.remove and not isinstance(each.value, list) and each.group not in foreign:
+                name = _keyword_in(each)
                 if releases_taking(call, name) and not _times_named(code, name):
                     outside.append(Configured(name, path, each, (path, each.group)))
     for field in (each for each in code.all(ast.AnnAssign) if code.path(each) in blamed and each.value):
@@ -146,12 +149,30 @@ def _with_outside_keywords(code: Code, call: Call, blamed: Collection[str]) -> C
     return replace(call, given=[*{each.place: each for each in outside}.values(), *call.given])
 
 
+def _keyword_in(binding: Binding) -> str:
+    return binding.name.rpartition(".")[2].replace("-", "_")
+
+
+def _sections_of_others(code: Code, call: Call, bindings: list[Binding]) -> set[int]:
+    """Beside a section of the call's keywords: those with just one of them, and with keys that the code never names."""
+    taken = Counter(each.group for each in bindings if releases_taking(call, _keyword_in(each)))
+    lone = {group for group, count in taken.items() if count == 1} if max(taken.values(), default=0) > 1 else set()
+    others = (each for each in bindings if each.group in lone and not releases_taking(call, _keyword_in(each)))
+    return {each.group for each in others if each.name[:1] != "_" and not _times_named(code, _keyword_in(each))}
+
+
 def _times_named(code: Code, name: str) -> int:
     """As a key, a member or a flag. A call's keyword is the library's name, and not the project's."""
     if not code.mentions(name.replace("_", "[_-]")):
         return 0
     texts = [each.value.lstrip("-").replace("-", "_") for each in code.all(ast.Constant) if isinstance(each.value, str)]
-    return [*texts, *map(name_of, code.all(ast.Attribute, ast.Name, ast.arg))].count(name)
+    variables = (each for each in code.all(ast.Name) if each.id == name and not _is_local(code, each))
+    return [*texts, *map(name_of, (*code.all(ast.Attribute, ast.arg), *variables))].count(name)
+
+
+def _is_local(code: Code, variable: ast.Name) -> bool:
+    outer = next((each for each in code.around(variable) if isinstance(each, ast.FunctionDef | ast.ClassDef)), None)
+    return isinstance(outer, ast.FunctionDef)
 
 
 def homes_of(call: Call) -> list[tuple[Catalog, str]]:

@@ -19,6 +19,8 @@ _SHAPES_THE_TRAINING = re.compile(
     r"learning_rate|bf16|beta|\w*loss_type|\w*length|truncation_mode|temperature|top_[kp]|num_\w+|epsilon|scale_rewards"
     r"|\w+_batch_size|gradient_accumulation_steps|disable_dropout|ref_model_\w+|mask_\w+|\w+_coef\w*|\w+_alpha"
 ).fullmatch
+# How code fails that takes a BatchEncoding for a list or a tensor.
+_OF_AN_ENCODING = r"KeyError: 'shape'|\b(?:Batch)?Encoding\b|tokenization_utils_base.py.*, in __get(?:attr|item)__"
 _ONLY_WITH = {"ref_model_": "sync_ref_model", "f_alpha_": "f_divergence_type"}
 
 
@@ -102,7 +104,7 @@ def _config_of(model: str) -> Path | None:
 
 def chat_template_results(scene: Scene) -> Iterator[Update]:
     code = scene.code
-    has_failed = scene.says(r"KeyError: 'shape'|\bBatchEncoding\b") and scene.releases.before("transformers", "5.0")
+    has_failed = scene.says(_OF_AN_ENCODING) and scene.releases.before("transformers", "5.0")
     for call in code.all(ast.Call) if has_failed or scene.releases.has_crossed("transformers", "5.0") else ():
         given = {each.arg: each.value for each in call.keywords}
         if name_of(call.func) != "apply_chat_template" or not isinstance(call.func, ast.Attribute):

@@ -14,17 +14,20 @@ from ftlog_repro.patch.migration.scene import Scene
 from ftlog_repro.patch.migration.updates import Edits, Update
 from ftlog_repro.patch.script import name_of
 
+_ANY_HEAD = "AutoModelWithLMHead"
 # Those that no library has any more. A snippet of that name does the same, in the project's own file.
 _SNIPPETS = {
     **dict.fromkeys(
         ("DataCollatorForCompletionOnlyLM", "TextDataset", "LineByLineTextDataset", "setup_chat_format"), ""
     ),
-    **dict.fromkeys(("HfFolder", "get_kbit_device_map", "send_example_telemetry", "set_caching_enabled"), ""),
+    **dict.fromkeys(
+        ("HfFolder", "get_kbit_device_map", "send_example_telemetry", "set_caching_enabled", _ANY_HEAD), ""
+    ),
     "ConstantLengthDataset": "An epoch of ConstantLengthDataset is now one pass over its blocks, in the Trainer's order.",
 }
 _MOVED = {"is_offline_mode": ("huggingface_hub.constants", "is_offline_mode"), "AdamW": ("torch.optim", "AdamW")}
 _MOVED["TRANSFORMERS_CACHE"] = ("huggingface_hub.constants", "HF_HUB_CACHE")
-# Which head `AutoModelWithLMHead` gave, by the models that the project names.
+# Which head `AutoModelWithLMHead` gave, by the models that the project names. If they do not say, its snippet asks.
 _HEADS = {
     "AutoModelForSeq2SeqLM": r"(?i)t5|bart|opus-mt|pegasus",
     "AutoModelForCausalLM": r"(?i)gpt|bloom|llama",
@@ -114,6 +117,8 @@ def _gone(scene: Scene, module: str, name: str) -> tuple[Catalog, int] | None:
 
 def _home(scene: Scene, library: Catalog, module: str, name: str) -> _Home | None:
     position = scene.releases.installed[library.name].position
+    if name in _SNIPPETS and name != _ANY_HEAD:
+        return None
     if name in _MOVED:
         return _Home(*_MOVED[name])
     if found := re.match(r"from (\S+) import (\w+)", REIMPORTED.get(name, "")):
@@ -123,7 +128,7 @@ def _home(scene: Scene, library: Catalog, module: str, name: str) -> _Home | Non
     names = [renamed_export(library, name), name.replace("FeatureExtractor", "ImageProcessor")]
     if name.endswith(("Tokenizer", "TokenizerFast")):
         names.append("AutoTokenizer")
-    if name == "AutoModelWithLMHead":
+    if name == _ANY_HEAD:
         loads = (call for call in scene.code.all(ast.Call) if call.args and name in scene.code.text(call.func))
         given = (each for call in loads for each in scene.code.values(call.args[0]) if isinstance(each, ast.Constant))
         texts = " ".join(str(each.value) for each in given) or str(scene.settings.get("model.name"))
@@ -138,7 +143,7 @@ def _reimported(
 ) -> Iterator[Update]:
     code, name, local = scene.code, alias.name, alias.asname or alias.name
     went, needs, at = scene.releases.went(library, mask), {library.name: mask}, updates.place_of(code, alias)
-    is_alone = len(statement.names) == 1
+    is_alone, home = len(statement.names) == 1, _home(scene, library, statement.module or "", name)
     dropped = updates.drop(code, statement if is_alone else alias)
     uses = [each for each in code.all(ast.Name) if each.id == local]
     is_passed_on = any(
@@ -146,13 +151,13 @@ def _reimported(
     )
     if not uses and not is_passed_on and local not in map(name_of, code.all(ast.Attribute)):
         yield Update(dropped, f"The import of {name}, which nothing uses, is dropped ({went}).", needs=needs, at=at)
-    elif name in _SNIPPETS and not alias.asname:
+    elif name in _SNIPPETS and not home:
         # Two steps, since both edits touch the same line.
-        edits = updates.defined(code, statement, name)
-        yield Update(
-            edits or dropped, f"{name} is now defined here, since {went} removed it.", _SNIPPETS[name], needs, at
+        edits = updates.defined(code, statement, name) or (
+            _as_assignment(code, statement, alias) if alias.asname else dropped
         )
-    elif home := _home(scene, library, statement.module or "", name):
+        yield Update(edits, f"{name} is now defined here, since {went} removed it.", _SNIPPETS[name], needs, at)
+    elif home:
         own = [each for each in uses if alias in code.values(each)]
         is_respelled = (
             not alias.asname and not is_passed_on and home.name.isidentifier() and len(home.name) > len("load")
@@ -171,14 +176,22 @@ def _reimported(
         yield Update(edits + more, f"{name} is now {home.module}.{home.name} ({went}).", differs, needs, at)
 
 
+def _as_assignment(code: Code, statement: ast.ImportFrom, alias: ast.alias) -> Edits:
+    line = f"{alias.asname} = {alias.name}"
+    if len(statement.names) == 1:
+        return updates.replace(code, statement, line)
+    return [*updates.drop(code, alias), (code.path(alias), code.script(alias).add_statement(statement, line))]
+
+
 def _through_its_module(
     scene: Scene, node: ast.Attribute, module: str, library: Catalog, mask: int
 ) -> Iterator[Update]:
     code, went, needs = scene.code, scene.releases.went(library, mask), {library.name: mask}
-    if node.attr in _SNIPPETS:
+    home = _home(scene, library, module, node.attr)
+    if node.attr in _SNIPPETS and not home:
         edits = updates.defined(code, node, node.attr) or updates.replace(code, node, node.attr)
         yield Update(edits, f"{node.attr} is now defined here, since {went} removed it.", _SNIPPETS[node.attr], needs)
-    elif home := _home(scene, library, module, node.attr):
+    elif home:
         if home.module == module:
             edits = updates.rename_attribute(code, node, home.name)
         elif home.module in ("torch.optim", "evaluate"):

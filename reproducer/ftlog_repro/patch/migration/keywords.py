@@ -22,7 +22,6 @@ class _Switch(NamedTuple):
     name: str
     on: Any
     off: Any
-    differs: str = ""
 
 
 SWITCHES = {
@@ -32,7 +31,7 @@ SWITCHES = {
     "use_flash_attention_2": _Switch("attn_implementation", "flash_attention_2", None),
     "ignore_verifications": _Switch("verification_mode", "no_checks", None),
     "grouped_entities": _Switch("aggregation_strategy", "simple", None),
-    "return_all_scores": _Switch("top_k", None, 1, "The scores now come best first, not in the order of the labels."),
+    "return_all_scores": _Switch("top_k", None, 1),
 }
 PROMPTS_STAY_WHOLE = (
     "Prompts are no longer cut on their own. max_length cuts the whole row, so a long prompt loses its answer."
@@ -73,9 +72,10 @@ def stale(scene: Scene, call: Call) -> Iterator[tuple[Keyword, Catalog, int]]:
     for keyword in call.given if not releases.is_gone(call.library, exists) else ():
         name, taking = keyword.name, releases_taking(call, keyword.name)
         is_handed_on = name in _OF_PIPELINES and (call.callee == "pipeline" or call.callee.endswith("from_pretrained"))
+        is_tolerated = name in _TOLERATED and call.library.name != "trl"
         if is_handed_on and (before := releases.before("transformers", "5.0")):
             yield keyword, releases.installed["transformers"].library, before["transformers"]
-        elif taking and name not in _TOLERATED and not is_handed_on and all(releases.is_gone(*each) for each in taking):
+        elif taking and not (is_tolerated or is_handed_on) and all(releases.is_gone(*each) for each in taking):
             yield keyword, *taking[0]
 
 
@@ -176,7 +176,7 @@ def _switched(call: Call, keyword: Keyword, switch: _Switch) -> Update | None:
         if other
         else [*keyword.renamed(switch.name), *keyword.set_to(new)]
     )
-    return Update(edits, f"{keyword.name} is now {switch.name}={switch.on!r}", switch.differs)
+    return Update(edits, f"{keyword.name} is now {switch.name}={switch.on!r}")
 
 
 def _quantized(scene: Scene, call: Call, keyword: Keyword) -> Update | None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ftlog.diagnosis.releases.catalog import catalog
 from ftlog.diagnosis.releases.successors import renamed_member, renames
 from ftlog_repro.patch.edits import Edit
 from ftlog_repro.patch.migration import updates
@@ -24,6 +25,7 @@ _KINDS = {
     "tokenizer": (r"Tokenizer\w*\.from_pretrained", r"(?i)\w*(?:tokeni[sz]er\w*|tok)"),
     "Trainer": (r"Trainer", r"(?i)\w*trainer"),
     "TrainingArguments": (r"TrainingArguments|trl\.\w+Config", r"train(?:ing)?_arg(?:ument)?s"),
+    "ModelConfig": (r"trl\.ModelConfig", r"model_(?:args|config)"),
     "Accelerator": (r"Accelerator", r"accelerator"),
     "model": (r"(?:Model\w*|For[A-Z]\w+)\.from_(?:\w+_)?pretrained|get_peft_model", r"(?i)\w*model"),
 }
@@ -45,10 +47,12 @@ def is_a(code: Code, node: Any, kind: str) -> bool:
 
 
 def trainer_members(scene: Scene) -> Iterator[Update]:
-    code, own = scene.code, scene.releases.installed.get("transformers")
+    code = scene.code
     declared = {name_of(each.target) for each in code.all(ast.AnnAssign)}
-    for owner in ("Trainer", "TrainingArguments") if own else ():
-        library = scene.releases.installed["transformers"].library
+    homes = {"Trainer": "transformers", "TrainingArguments": "transformers"}
+    homes |= {"ModelConfig": "trl"} if any(scene.calls_of("ModelConfig")) else {}
+    for owner in (each for each, home in homes.items() if home in scene.releases.installed):
+        library = scene.releases.installed[homes[owner]].library
         for node in code.all(ast.Attribute):
             mask = library.with_member(owner, node.attr)
             if not scene.releases.is_gone(library, mask) or node.attr in declared or code.is_guarded(node):
@@ -65,6 +69,19 @@ def trainer_members(scene: Scene) -> Iterator[Update]:
                 differs = f"Whether the output folder is overwritten is now fixed in the code, as {value}."
                 edits = updates.replace(code, node, repr(value))
                 yield Update(edits, f"{node.attr} is read as {value} ({went}).", differs, needs)
+
+
+def class_attributes(scene: Scene) -> Iterator[Update]:
+    """Those that are read from the class itself, as an enum's are."""
+    code = scene.code
+    for node in code.all(ast.Attribute):
+        owner = name_of(node.value)
+        if not (owner[:1].isupper() and (library := catalog(code.qualified(node.value)))) or code.is_guarded(node):
+            continue
+        mask = library.with_member(owner, node.attr)
+        if scene.releases.is_gone(library, mask) and (new := renamed_member(library, owner, node.attr)):
+            summary = f"{owner}.{node.attr} is now {new} ({scene.releases.went(library, mask)})."
+            yield Update(updates.rename_attribute(code, node, new), summary, needs={library.name: mask})
 
 
 def _warms_up_by_ratio_alone(scene: Scene) -> bool:

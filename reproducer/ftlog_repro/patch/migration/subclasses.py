@@ -1,9 +1,10 @@
-"""The project's own subclasses of trainers, their arguments and models, whose bases have changed under them."""
+"""The project's own subclasses of trainers, their arguments, callbacks and models, whose bases have changed under them."""
 
 import ast
 from collections.abc import Iterator
 
 from ftlog.diagnosis.releases.catalog import catalog
+from ftlog_repro.patch.edits import Edit
 from ftlog_repro.patch.migration import updates
 from ftlog_repro.patch.migration.calls import Call, releases_taking
 from ftlog_repro.patch.migration.code import Code
@@ -96,6 +97,38 @@ def idle_fields(scene: Scene) -> Iterator[Update]:
             )
         summary = f"The field {name} is handed on as {new} ({scene.releases.went(*taking[0])})."
         yield Update(edits, summary, needs={taking[0][0].name: taking[0][1]}, at=updates.place_of(code, field))
+
+
+def tokenizers_of_callbacks(scene: Scene) -> Iterator[Update]:
+    """A callback now gets it as processing_class. One that takes it from its ** keywords finds None, and goes on."""
+    code, needs = scene.code, scene.releases.before("transformers", "4.46")
+    summary = "A callback now gets the tokenizer as processing_class (transformers 4.46)."
+    for method in code.all(ast.FunctionDef) if needs else ():
+        owner = code.parent(method)
+        is_an_event = method.name.startswith("on_") and isinstance(owner, ast.ClassDef)
+        if not (is_an_event and catalog(code.base_of(owner)[0])) or "processing_class" in code.text(method):
+            continue
+        edits: Edits = []
+        for parameter in (each for each in (*method.args.args, *method.args.kwonlyargs) if each.arg == "tokenizer"):
+            path, start = updates.place_of(code, parameter)
+            edits += [(path, Edit(start, start + len(parameter.arg), "processing_class"))]
+            if any(isinstance(each, ast.Name) and each.id == "tokenizer" for each in ast.walk(method)):
+                edits += updates.insert_before(code, _first_of(method), "tokenizer = processing_class")
+        for key in (each for each in ast.walk(method) if isinstance(each, ast.Constant) and each.value == "tokenizer"):
+            if method.args.kwarg and name_of(_looked_up_in(code, key)) == method.args.kwarg.arg:
+                edits += updates.replace(code, key, code.script(key).literal("processing_class", key))
+        yield from [Update(edits, summary, needs=needs)] if edits else []
+
+
+def _looked_up_in(code: Code, key: ast.Constant) -> ast.expr | None:
+    match code.parent(key):
+        case (
+            ast.Subscript(value=mapping)
+            | ast.Call(func=ast.Attribute(value=mapping))
+            | ast.Compare(comparators=[mapping])
+        ):
+            return mapping
+    return None
 
 
 def unfinished_models(scene: Scene) -> Iterator[Update]:

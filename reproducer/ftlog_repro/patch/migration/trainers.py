@@ -196,6 +196,20 @@ def preference_lengths(scene: Scene) -> Iterator[Update]:
             yield Update([], "", keywords.PROMPTS_STAY_WHOLE, at=updates.place_of(scene.code, trainer.node))
 
 
+def encoded_pairs(scene: Scene) -> Iterator[Update]:
+    """RewardTrainer no longer reads input_ids_chosen. A collator of the project's would still ask for it."""
+    code, needs = scene.code, scene.releases.before("trl", "0.24")
+    for trainer in trl_trainers(scene, "RewardTrainer") if needs and code.mentions("input_ids_chosen") else ():
+        sets = filter(None, (trainer.argument(3, "train_dataset"), trainer.argument(4, "eval_dataset")))
+        plain = [each for each in sets if name_of(getattr(each, "func", None)) != "with_pairs_renamed"]
+        if plain and not trainer.argument(2, "data_collator"):
+            wrapped = updates.replace(code, plain[0], f"with_pairs_renamed({code.text(plain[0])})")
+            summary = "The encoded pairs get the names that RewardTrainer now reads (trl 0.24)."
+            differs = "RewardTrainer now drops an encoded pair that is longer than max_length."
+            edits = updates.defined(code, trainer.node, "with_pairs_renamed") or wrapped
+            yield Update(edits, summary, differs, needs, updates.place_of(code, plain[0]))
+
+
 def model_cards(scene: Scene) -> Iterator[Update]:
     """trl's trainers now write a card of their own, which takes few of the Trainer's keywords."""
     code = scene.code

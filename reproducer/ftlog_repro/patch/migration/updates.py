@@ -1,6 +1,7 @@
 """One step of a migration, and the edits that steps are made of."""
 
 import ast
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -100,4 +101,6 @@ def defined(code: Code, user: ast.AST, name: str) -> Edits:
     if any(each.name == name and code.path(each) == code.path(user) for each in own):
         return []
     snippet = (files(__package__) / "snippets" / f"{name}.py.in").read_text("utf-8")
+    if re.search(r":\r?\n\t", code.script(user).text):
+        snippet = re.sub(r"(?m)^ +", lambda indent: "\t" * (len(indent[0]) // 4), snippet)
     return insert_before(code, _outermost(code, user), f"{snippet}\n")
