@@ -84,7 +84,10 @@ def differences(migration):
         ("Trainer(tokenizer=t); options.add_eos_token = True", "Trainer(processing_class=t); options.add_eos_token = True"),
         ("model.save_pretrained('o', safe_serialization=False)", "model.save_pretrained('o')"),
         ("from accelerate import DistributedType\nDistributedType.TPU, Own.TPU", "DistributedType.XLA, Own.TPU"),
-        ("self.bert.get_head_mask(\n    None, 2)", "get_head_mask(self.bert, None, 2)"),
+        ("self.bert.get_head_mask(\n    None, 2)", "head_mask_of(self.bert, None, 2)"),
+        ("class M:\n    def get_head_mask(self):\n        super().get_head_mask(None, 2)", "class M:\n    def get_head_mask(self):\n        head_mask_of(self, None, 2)"),
+        ("d = {'adafactor': True}; e = d.copy(); e['adafactor'] = False; TrainingArguments(**e)", "d = {'optim': 'adafactor'}; e = d.copy(); e['optim'] = 'adamw_torch'; TrainingArguments(**e)"),
+        ("class C(transformers.TrainerCallback):\n    def on_log(self):\n        self.on_save(tokenizer=t), self.on_best(tokenizer=t)", "class C(transformers.TrainerCallback):\n    def on_log(self):\n        self.on_save(processing_class=t), self.on_best(tokenizer=t)"),
         ("from transformers import AutoModelWithLMHead as M, set_seed\nM.from_pretrained(name)", "from transformers import set_seed\nM = AutoModelWithLMHead\nM.from_pretrained(name)"),
         ("class C(transformers.TrainerCallback):\n    def on_log(self, *a, tokenizer=None, **k):\n        tokenizer.x, own['tokenizer']", "class C(transformers.TrainerCallback):\n    def on_log(self, *a, processing_class=None, **k):\n        tokenizer = processing_class\n        tokenizer.x, own['tokenizer']"),
         ("class C(transformers.TrainerCallback):\n    def on_log(self, *a, **k):\n        'tokenizer' in k and k.get('tokenizer')", "class C(transformers.TrainerCallback):\n    def on_log(self, *a, **k):\n        'processing_class' in k and k.get('processing_class')"),
@@ -140,6 +143,8 @@ def test_a_key_is_followed_through_copies_merges_and_tables(migrated, code):
         "bpe.train(model_path='x')",
         "class Own:\n    def get_head_mask(self): pass\n    def on_log(self, tokenizer): pass\nOwn().get_head_mask()",
         "model_args.torch_dtype",
+        "import utils\nutils.invert_attention_mask(mask)",
+        "t = AutoTokenizer.from_pretrained('mbart'); t.prepare_seq2seq_batch(a, 'en_XX', b, 'ro_RO')",
         "def f(to=None):\n    TrainingArguments(report_to=to if to is not None else 'none')\nf()",
         "def walk(node):\n    first, rest = node\n    first()\n    walk(rest)",
     ],
@@ -155,6 +160,11 @@ def test_code_that_works_is_left_alone(migrated, code):
         "d = {'no_cuda': x}; print('no_cuda' in d); TrainingArguments(**d)",
         "d = {'no_cuda': x}; e = {**d}; print(e['no_cuda']); TrainingArguments(**e)",
         "d = {}; d.update(no_cuda=x); print(d['no_cuda']); TrainingArguments(**d)",
+        "d = Namespace(no_cuda=x); getattr(d, 'no_cuda', 0); TrainingArguments(**vars(d))",
+        "d = {'no_cuda': x}; '{no_cuda}'.format(**d); TrainingArguments(**d)",
+        "def own(no_cuda): pass\nd = {'no_cuda': x}; own(**d); TrainingArguments(**d.copy())",
+        "runs = [{'no_cuda': x}]; [each.get('no_cuda') for each in runs]; TrainingArguments(**runs[n])",
+        "runs = [{'no_cuda': x}]; TrainingArguments(**runs[n]); max(runs, key=lambda each: each.get('no_cuda'))",
         "d = Namespace(no_cuda=x); print(d.no_cuda); TrainingArguments(**vars(d))",
         "tok.encode_plus(tok.tokenize(text))",
         "with tok.as_target_tokenizer():\n    y = tok.encode(x)",
@@ -212,18 +222,35 @@ def test_the_flags_that_trls_parser_refuses_are_mended_in_a_makefile(migrated):
             torch_dtype = model_args.torch_dtype
         trl.TrlParser((trl.SFTConfig, trl.ModelConfig))
     """
-    old = "RATE = --warmup_ratio $(W)\nall:\n\tpython train.py --torch_dtype auto --overwrite_output_dir $(RATE)\n"
+    old = "RATE = --warmup_ratio $(W)\nall:\n\tpython train.py --torch_dtype auto --overwrite_output_dir $(RATE) --use_mps_device $(ARGS)\n"
     Path("Makefile").write_text(old)
     assert used_texts(["make all"], []) == {"Makefile": old}
     error = "not used by the `HfArgumentParser`: ['--torch_dtype', 'auto', '--overwrite_output_dir', '--warmup_ratio']"
     done = migrated({"train.py": code, "Makefile": old}, error, "make all")
-    assert text_of(done, "Makefile") == "RATE = --warmup_steps $(W)\nall:\n\tpython train.py --dtype auto $(RATE)\n"
+    assert (
+        text_of(done, "Makefile")
+        == "RATE = --warmup_steps $(W)\nall:\n\tpython train.py --dtype auto $(RATE) $(ARGS)\n"
+    )
     assert "torch_dtype = model_args.dtype" in text_of(done)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "loads"),
+    [
+        ("a.toml", "[[data]]\na = 1\n[model]\nb = 1\n[[data]]\na = 2\n[train]\nwarmup_ratio = 0.1\n", "warmup_steps = 0.1"),
+        ("a.ini", "[train]\nwarmup_ratio = 0.1\nwarmup_steps = 0 ; unused\n", "warmup_steps = 0.1"),
+        ("a.ini", "[train]\nwarmup_ratio = 0.1\nrun_name = %(warmup_ratio)s\n", "warmup_ratio = 0.1"),
+    ],
+)  # fmt: skip
+def test_spread_tables_comments_and_references_keep_their_meaning(migrated, name, text, loads):
+    files = {"train.py": "from transformers import TrainingArguments\nTrainingArguments(**cfg)", name: text}
+    lines = text_of(migrated(files, "keyword argument 'warmup_ratio'"), name).splitlines()
+    assert [line for line in lines if line.startswith("warmup")] == [loads]
 
 
 def test_a_definition_is_indented_as_its_file_is(migrated):
     text = text_of(migrated("def f(t):\n\treturn t.prepare_seq2seq_batch(x)\n"))
-    assert "def prepare_seq2seq_batch" in text and "\n " not in text
+    assert "def seq2seq_batch_of" in text and "\n " not in text
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 import subprocess
 import sys
 
@@ -144,16 +145,40 @@ def test_the_share_of_skipped_rows_is_of_all_that_were_read(tried):
     "selection",
     ["print([row for row in rows if TEST])\n", "kept = []\nfor row in rows:\n    if TEST:\n        kept.append(row)\n"],
 )
-@pytest.mark.parametrize(("test", "weights"), [("row['part'] == 0", []), ("row and row['part'] == 0", ["unclear"])])
+@pytest.mark.parametrize(("test", "weights"), [("row['part'] == 0", []), ("row['part'] == 1", ["unclear"])])
 def test_a_filter_that_was_there_before_is_not_blamed_on_the_diff(tried, selection, test, weights):
     script = "rows = [{'part': n % 2} for n in range(20)]\n" + selection.replace("TEST", "row['Part'] == 0")
     assert [sign.weight for sign in tried(script, ("row['Part'] == 0", test)).signs] == weights
 
 
-@pytest.mark.parametrize("test", ["not line.strip()", "line.strip() == '' or line.startswith('#')"])
+@pytest.mark.parametrize("test", ["not line.strip()", "line.strip() == ''"])
 def test_blank_lines_of_a_file_are_no_rows(tried, test):
     script = "numbers = []\nfor line in '1\\n\\n2\\n\\n\\n3'.splitlines():\n    numbers.append(int(line))\n"
     assert tried(script, ("    numbers.", f"    if {test}:\n        continue\n    numbers.")).signs == []
+
+
+def skipping(*letters, doing=""):
+    return "".join(f"        if row[0] == {each!r}:\n{doing}            continue\n" for each in letters)
+
+
+@pytest.mark.parametrize(
+    ("last", "earlier", "new", "said"),
+    [
+        ("ccdd", "", skipping("c", "d"), [("hides", "4 of the 40")]),
+        ("aaac", skipping("a"), skipping("c"), [("note", "1 of the 11")]),
+        ("cccc", "", skipping("c", doing="            rows.append(2)\n"), []),
+        ("####", "", skipping("#").replace(" == '#'", ".startswith('#')"), [("unclear", "4 of 40")]),
+    ],
+)
+def test_the_rows_that_a_reader_loses_are_those_of_all_its_new_tests_and_no_others(tried, last, earlier, new, said):
+    script = READS.replace("LAST", repr(last)).replace(APPEND, earlier + APPEND)
+    signs = tried(script, (APPEND, new + APPEND)).signs
+    assert [(sign.weight, re.search(r"\d+ of (the )?\d+", sign.text)[0]) for sign in signs] == said
+
+
+def test_the_header_of_each_file_is_no_row(tried):
+    script = READS.replace('"ab" * 10', '"hab" + "ab" * 3').replace('"aaaa" * 4 + LAST', '"habab"')
+    assert tried(script, (APPEND, skipping("h") + APPEND)).signs == []
 
 
 def test_tokens_that_a_loop_now_skips_are_not_called_dropped_rows(tried):

@@ -320,6 +320,9 @@ class Met(Event):
     backwards: int
 
 
+MOST_SIZINGS = 500  # of one statement, which may read one file after another
+
+
 @dataclass
 class Sized(Event):
     """The lengths of the variables that may hold rows, around the statement that begins at this line.

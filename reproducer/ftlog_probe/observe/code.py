@@ -14,7 +14,6 @@ from ftlog_probe.core.frames import is_users
 from ftlog_probe.observe.state import run
 
 _MOST_ERRORS, _LONGEST = 2000, 2000  # for each line, and of a message
-_MOST_SIZINGS = 50  # of a statement, which may read one file after another
 _SIZED = ("list", "tuple", "Dataset", "DataFrame", "ndarray")
 _seen: set[tuple[str, int]] = set()
 _errors: Counter[tuple[str, int]] = Counter()
@@ -65,7 +64,7 @@ def _size(frame: FrameType, line: int) -> None:
     if lines := _to_size.get((name, line)):
         earlier = _sized_in.setdefault((name, lines[0]), [])
         # A lambda or a comprehension in it has the same lines.
-        if not earlier or (earlier[0] is frame.f_code and len(earlier) < _MOST_SIZINGS):
+        if not earlier or (earlier[0] is frame.f_code and len(earlier) < events.MOST_SIZINGS):
             earlier.append(frame.f_code)
             _sizing[frame] = _Sizing(*lines, line, _sizes(frame))
 

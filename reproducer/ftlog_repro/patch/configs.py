@@ -16,7 +16,7 @@ from ftlog_repro.patch.edits import Binding, Edit, Found, Link, line_around, new
 _INTERPOLATION = re.compile(r"\$\{([\w.]+)\}")
 _INI_PAIR = re.compile(
     r"""(?m)^(?P<key>\w[\w.-]*)(?P<sign>[ \t]*[=:][ \t]*)(?P<quote>["']?)(?P<value>[^\r\n]*?)(?P=quote)"""
-    r"(?=[ \t]*\r?$(?!\n[ \t]+\S))"
+    r"(?=(?:[ \t]+[;#].*|[ \t]*\r?)$(?!\n[ \t]+\S))"
 )
 _DEEPEST = 8
 
@@ -103,6 +103,8 @@ def _in_toml(text: str, tables: list[str], name: str, value: Any) -> Found:
 
     def rename(new_name: str) -> Edit:
         """In place, with its comment. The key ends before the first character that another value would change."""
+        if tomlkit.dumps(tomlkit.parse(text)) != text:  # it gathers a list of tables that is spread out
+            return edit(new_name, drops=True)
         start = text.rindex(name, 0, edit(name, 0 if isinstance(value, list) else []).start)
         return Edit(start, start + len(name), new_name)
 
@@ -130,7 +132,9 @@ def _in_ini(text: str, pair: re.Match[str]) -> Binding:
         return Edit(pair.end("sign"), pair.end(), f"{quote}{value}{quote}" if isinstance(value, str) else str(value))
 
     rename, section = partial(Edit, *pair.span("key")), text.rfind("\n[", 0, pair.start()) + 1
-    return Binding(pair["key"], pair["value"], set_to, rename, partial(Edit, *line, ""), add, section)
+    binding = Binding(pair["key"], pair["value"], set_to, rename, partial(Edit, *line, ""), add, section)
+    is_referred_to = re.search(rf"(?:%\(|\$\{{(?:\w+:)?){re.escape(pair['key'])}[)}}]", text)
+    return binding._replace(rename=None, remove=None) if is_referred_to else binding
 
 
 def _shared(one: str, other: str) -> int:

@@ -21,7 +21,7 @@ _RUNS_CODE = re.compile(r"\b(?:ba|z|da|s)?sh\b|sbatch|python")
 _HEREDOC = re.compile(r"""<<-?\s*(?P<quote>["'\\]?)(?P<end>[\w-]+).*\n(?P<body>(?s:.*?))\r?\n\t*(?P=end)(?![^\r\n])""")
 _SAVED = re.compile(r"((?<![\d>])>>?|\btee(?:\s+-a)?\s)\s*(?!/dev/)([^\s;&|<>]+)")
 # Words that stand for more flags, and so are no value of the flag before them.
-_MORE_FLAGS = re.compile(r"""(?i)"?\$\{?(?:[@*]|\w*(?:args|opts|options|flags|params|extra)(?![a-z]))|`\s*#""")
+_MORE_FLAGS = re.compile(r"""(?i)"?\$[({]?(?:[@*]|\w*(?:args|opts|options|flags|params|extra)(?![a-z]))|`\s*#""")
 _SUBSTITUTION = re.compile(r"s([/|#,])[^\w/|#,]*_*([A-Za-z]\w*)[^\w/|#,]*\1([^\s\\&]+?)\1")
 _NO_WORDS = ("comment", "file_redirect", "heredoc_redirect", "herestring_redirect")
 _HOLDS_WORDS = ("command", "array", "file_redirect", "ERROR")

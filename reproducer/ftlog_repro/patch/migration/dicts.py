@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from ftlog_repro.patch.migration.code import UNKNOWN, Code
@@ -53,6 +54,13 @@ def taken_from(code: Code, node: Any, depth: int = _DEEPEST) -> list[Any]:
             return [items.value] if isinstance(items, ast.Attribute) and items.attr == "items" and not selects else []
         case ast.Name(ctx=ast.Store()):
             return [*_members(code, _looped_over(code, node), UNKNOWN, depth)]
+        case ast.arg() if isinstance(function := code.scope(node), ast.Lambda):  # as the key of `sorted`
+            given = getattr(code.parent(code.parent(function)), "args", ())
+            tables = given if isinstance(code.parent(function), ast.keyword) else ()
+            return [each for table in tables for each in _members(code, table, UNKNOWN, depth)]
+        case ast.Name(ctx=ast.Load()):  # a comprehension's variable is used before the place that sets it
+            clauses = (clause for outer in code.around(node) for clause in getattr(outer, "generators", ()))
+            return [each for clause in clauses for each in ast.walk(clause.target) if name_of(each) == node.id]
     return []
 
 
@@ -60,7 +68,7 @@ def _looped_over(code: Code, variable: ast.Name) -> Any:
     outer = code.parent(variable)
     is_second = isinstance(outer, ast.Tuple) and outer.elts[1:] == [variable]
     loop = code.parent(outer) if is_second else outer
-    match loop.iter if isinstance(loop, ast.For) else None:
+    match loop.iter if isinstance(loop, ast.For | ast.comprehension) else None:
         case ast.Call(func=ast.Attribute(attr=method, value=table)) if method == ("items" if is_second else "values"):
             return table
         case ast.Call(func=ast.Name("enumerate"), args=[table, *_]) if is_second:
@@ -81,12 +89,38 @@ def _members(code: Code, table: Any, key: Any, depth: int) -> Iterator[Any]:
             yield from (given.value for given in each.keywords if given.arg and key in (UNKNOWN, given.arg))
 
 
-def sources(code: Code, mapping: Any, depth: int = _DEEPEST) -> Iterator[Any]:
+@lru_cache(maxsize=4096)  # many ways may lead to one dict
+def sources(code: Code, mapping: Any, depth: int = _DEEPEST) -> tuple[Any, ...]:
     """All that it may have an entry from, however far back."""
+    found = []
     for value in code.values(mapping) if depth else ():
-        yield value
-        for inner in (*_unpacked_in(value), *copied_from(code, value), *taken_from(code, value, depth)):
-            yield from sources(code, inner, depth - 1)
+        inner = (*_unpacked_in(value), *copied_from(code, value), *taken_from(code, value, depth))
+        found += [value, *(source for each in inner for source in sources(code, each, depth - 1))]
+    return tuple(dict.fromkeys(found))
+
+
+def asked_for(code: Code, name: str, own_key: Any, may_be_a_namespace: bool) -> Iterator[Any]:
+    """The expressions from which the code takes an entry of this name, other than by giving it to a library."""
+    yield from (each.value for each in code.all(ast.Attribute) if may_be_a_namespace and each.attr == name)
+    for key in (each for each in code.all(ast.Constant) if each.value == name and each is not own_key):
+        match code.parent(key):
+            case (
+                ast.Subscript(value=mapping, ctx=ast.Load() | ast.Del())
+                | ast.Call(func=ast.Attribute(value=mapping))
+                | ast.Call(func=ast.Name("getattr" | "hasattr"), args=[mapping, *_])
+                | ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[mapping])
+            ):
+                yield mapping
+    for unpacked in (each for each in code.all(ast.keyword) if not each.arg):
+        if isinstance(call := code.parent(unpacked), ast.Call) and _names(code, call, name):
+            yield unpacked.value
+
+
+def _names(code: Code, call: ast.Call, name: str) -> bool:
+    """Whether it is to a function of the project's with this parameter, or fills a text with this field."""
+    if isinstance(call.func, ast.Attribute) and call.func.attr == "format":
+        return f"{{{name}" in str(code.literal(call.func.value))
+    return any(each.arg == name for own in code.functions(call) for each in (*own.args.args, *own.args.kwonlyargs))
 
 
 def _unpacked_in(node: Any) -> list[Any]:

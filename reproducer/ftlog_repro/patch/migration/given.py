@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -48,18 +49,9 @@ class Written:
     @property
     def is_read_back(self) -> bool:
         """Whether the code also asks its dict for it, under this name."""
-        code, own = self.code, self._dict
-        read = [each.value for each in code.all(ast.Attribute) if each.attr == self.name]
-        read = read if dicts.is_made_of_keywords(own) else []
-        for key in (each for each in code.all(ast.Constant) if each.value == self.name and each is not self.key):
-            match code.parent(key):
-                case (
-                    ast.Subscript(value=mapping, ctx=ast.Load() | ast.Del())
-                    | ast.Call(func=ast.Attribute(value=mapping))
-                    | ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[mapping])
-                ):
-                    read.append(mapping)
-        return any(not set(code.values(own)).isdisjoint(dicts.sources(code, each)) for each in read)
+        own = set(self.code.values(self._dict))
+        readers = dicts.asked_for(self.code, self.name, self.key, dicts.is_made_of_keywords(self._dict))
+        return any(not own.isdisjoint(dicts.sources(self.code, each)) for each in readers)
 
     @property
     def literal(self) -> Any:
@@ -151,6 +143,7 @@ def keywords_of(code: Code, call: ast.Call, depth: int = _DEEPEST) -> Entries:
     )
 
 
+@lru_cache(maxsize=4096)  # many ways may lead to one dict
 def entries_of(code: Code, mapping: Any, depth: int = _DEEPEST) -> Entries:
     """Those of a dict as it is built and filled."""
     if not depth:

@@ -160,9 +160,14 @@ def _one_warmup(ratio: Keyword, steps: Keyword) -> Update | None:
 
 
 def _switched(call: Call, keyword: Keyword, switch: _Switch) -> Update | None:
-    if keyword.is_plain and not keyword.literal:
-        return Update(keyword.removed(), f"{keyword.name}, which was off, is dropped")
     other = call.beside(keyword, switch.name)
+    if keyword.is_plain and not keyword.literal:
+        turned_on = (each for each in call.given if each.name == switch.name and each.literal == switch.on)
+        may_override = any(turned_on) or any(each.name == keyword.name and each.literal for each in call.given)
+        if may_override and not other:
+            edits = [*keyword.renamed(switch.name), *keyword.set_to(keyword.spell(switch.off))]
+            return Update(edits, f"{keyword.name}, which was off, is now {switch.name}={switch.off!r}")
+        return Update(keyword.removed(), f"{keyword.name}, which was off, is dropped")
     if other and other.holder != keyword.holder:
         return None
     if keyword.is_plain:

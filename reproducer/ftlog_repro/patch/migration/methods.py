@@ -1,4 +1,4 @@
-"""Methods that no library has any more. A snippet does the same, as a function that takes the object first."""
+"""Methods that the libraries no longer have. A snippet does the same, as a function that takes the object first."""
 
 import ast
 from collections.abc import Iterator
@@ -10,29 +10,39 @@ from ftlog_repro.patch.migration.code import Code
 from ftlog_repro.patch.migration.scene import Scene
 from ftlog_repro.patch.migration.updates import Update
 
-_OWNERS = {
-    **dict.fromkeys(("get_extended_attention_mask", "invert_attention_mask", "get_head_mask"), "PreTrainedModel"),
-    "prepare_seq2seq_batch": "PreTrainedTokenizerBase",
+# Each with its class and its snippet.
+_METHODS = {
+    "get_extended_attention_mask": ("PreTrainedModel", "extended_attention_mask_of"),
+    "invert_attention_mask": ("PreTrainedModel", "inverted_attention_mask_of"),
+    "get_head_mask": ("PreTrainedModel", "head_mask_of"),
+    "prepare_seq2seq_batch": ("PreTrainedTokenizerBase", "seq2seq_batch_of"),
 }
+_KEEP_THEIR_OWN = r"(?i)mbart|nllb|m2m"  # tokenizers, whose method also takes languages
 
 
 def removed_methods(scene: Scene) -> Iterator[Update]:
     code, library = scene.code, catalog("transformers")
     for call in code.all(ast.Call):
         method = call.func
-        if not (library and isinstance(method, ast.Attribute) and method.attr in _OWNERS):
+        if not (library and isinstance(method, ast.Attribute) and method.attr in _METHODS) or code.is_guarded(call):
             continue
-        name, mask = method.attr, library.with_member(_OWNERS[method.attr], method.attr)
-        if not scene.releases.is_gone(library, mask) or code.is_guarded(call) or _is_the_projects(code, name):
+        name, (owner, snippet) = method.attr, _METHODS[method.attr]
+        mask = library.with_member(owner, name)
+        may_have_it = "Tokenizer" in owner and code.mentions(_KEEP_THEIR_OWN) and not scene.says(f"attribute '?{name}")
+        if not scene.releases.is_gone(library, mask) or may_have_it or not (first := _object_of(code, method)):
             continue
         script = code.script(call)
         start, end = script.span(call)[0], script.text.index("(", script.span(method)[1]) + 1
-        opening = f"{name}({code.text(method.value)},{'' if script.text[end].isspace() else ' '}"
-        as_a_function = [(code.path(call), Edit(start, end, opening))]
-        summary = f"{name} is now defined here, since {scene.releases.went(library, mask)} removed it."
-        edits = updates.defined(code, call, name) or as_a_function
+        opening = f"{snippet}({first},{'' if script.text[end].isspace() else ' '}"
+        summary = f"{name} is now the function {snippet}, since {scene.releases.went(library, mask)} removed it."
+        edits = updates.defined(code, call, snippet) or [(code.path(call), Edit(start, end, opening))]
         yield Update(edits, summary, needs={library.name: mask}, at=updates.place_of(code, call))
 
 
-def _is_the_projects(code: Code, name: str) -> bool:
-    return any(each.name == name and isinstance(code.parent(each), ast.ClassDef) for each in code.all(ast.FunctionDef))
+def _object_of(code: Code, method: ast.Attribute) -> str:
+    """Nothing where it is called on a module or a class, or may be the project's own."""
+    if code.text(method.value) == "super()":
+        return "self"
+    namesakes = (each for each in code.all(ast.FunctionDef) if each.name == method.attr)
+    is_own = any(isinstance(code.parent(each), ast.ClassDef) for each in namesakes)
+    return "" if is_own or code.qualified(method.value) else code.text(method.value)

@@ -8,6 +8,7 @@ from ftlog_repro.patch.edits import Edit
 from ftlog_repro.patch.migration import updates
 from ftlog_repro.patch.migration.calls import Call, releases_taking
 from ftlog_repro.patch.migration.code import Code
+from ftlog_repro.patch.migration.given import Written
 from ftlog_repro.patch.migration.keywords import successor_with_value
 from ftlog_repro.patch.migration.scene import Scene
 from ftlog_repro.patch.migration.updates import Edits, Update
@@ -105,8 +106,8 @@ def tokenizers_of_callbacks(scene: Scene) -> Iterator[Update]:
     summary = "A callback now gets the tokenizer as processing_class (transformers 4.46)."
     for method in code.all(ast.FunctionDef) if needs else ():
         owner = code.parent(method)
-        is_an_event = method.name.startswith("on_") and isinstance(owner, ast.ClassDef)
-        if not (is_an_event and catalog(code.base_of(owner)[0])) or "processing_class" in code.text(method):
+        is_of_a_callback = isinstance(owner, ast.ClassDef) and catalog(code.base_of(owner)[0])
+        if not (is_of_a_callback and _is_an_event(method.name)) or "processing_class" in code.text(method):
             continue
         edits: Edits = []
         for parameter in (each for each in (*method.args.args, *method.args.kwonlyargs) if each.arg == "tokenizer"):
@@ -117,7 +118,17 @@ def tokenizers_of_callbacks(scene: Scene) -> Iterator[Update]:
         for key in (each for each in ast.walk(method) if isinstance(each, ast.Constant) and each.value == "tokenizer"):
             if method.args.kwarg and name_of(_looked_up_in(code, key)) == method.args.kwarg.arg:
                 edits += updates.replace(code, key, code.script(key).literal("processing_class", key))
+        for call in (
+            each for each in ast.walk(method) if isinstance(each, ast.Call) and _is_an_event(name_of(each.func))
+        ):
+            for given in (each for each in call.keywords if each.arg == "tokenizer"):
+                edits += Written(code, "tokenizer", given, given.value).renamed("processing_class")
         yield from [Update(edits, summary, needs=needs)] if edits else []
+
+
+def _is_an_event(name: str) -> bool:
+    library = catalog("transformers")
+    return bool(name.startswith("on_") and library and library.with_member("TrainerCallback", name))
 
 
 def _looked_up_in(code: Code, key: ast.Constant) -> ast.expr | None:

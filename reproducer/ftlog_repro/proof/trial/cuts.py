@@ -15,7 +15,7 @@ _ROWS = re.compile(
     r"|train|eval|test|val|valid|validation|tokenized|encoded|batch|features)"
 )
 _READS_A_FILE = re.compile(r"(?i)reader|\bopen\(|\.(?:readlines|splitlines|load)\(|^(?:f[hp]?|file|lines)$")
-_ABOUT_BLANKS = re.compile(r"(?:not|and|or|len|[=!]=|>|0|\.(?:r?strip|isspace|startswith)|'(?:#|\\n)?'|[() ])*")
+_ABOUT_BLANKS = re.compile(r"(?:not|and|or|len|[=!]=|>|0|\.(?:r?strip|isspace)|'(?:\\n)?'|[() ])*")
 _BY_CONTENT = ("filter", "dropna", "query", "drop_duplicates")
 _BY_POSITION = ("select", "take", "skip", "shard", "head", "tail", "sample", "Subset", "islice")
 _OF_A_SPLIT = re.compile(r"\w+\[[-\d%]*:[-\d%]*\]")
@@ -29,8 +29,8 @@ class Cut:
     node: ast.AST
     source: str
     is_by_content: bool
-    guard: ast.If | None = None  # where `node` is a loop: the test that decides on each row
-    is_rewritten: bool = False  # the old code had a filter there, so some of its rows were never used
+    guards: tuple[ast.If, ...] = ()  # where `node` is a loop: the tests that decide on each row
+    doubt: str = ""  # why its count may not be the rows that the job loses
 
 
 def statements_to_size(change: Change) -> list[tuple[str, int, int]]:
@@ -49,7 +49,7 @@ def new_cuts(change: Change) -> list[Cut]:
     for cut in (cut for sides in change.files for cut in _cuts_in(sides.new) if ast.dump(cut.node) not in known):
         earlier = [each for each in old if each.is_by_content and _filtered_by(each) == _filtered_by(cut)]
         if _shape(cut) not in map(_shape, earlier):
-            found.append(replace(cut, is_rewritten=bool(earlier)))
+            found.append(replace(cut, doubt="The filter that it replaces was not counted.") if earlier else cut)
     return found
 
 
@@ -64,17 +64,21 @@ def _filtered_by(cut: Cut) -> str:
 
 def _shape(cut: Cut) -> list[object]:
     """The same for two filters that differ only in names, as when a wrong column is put right."""
-    nodes = ast.walk(cut.guard.test if cut.guard else cut.node)
-    return [
-        each.value if isinstance(each, ast.Constant) and not isinstance(each.value, str) else type(each)
-        for each in nodes
-    ]
+    parts: list[ast.AST] = [guard.test for guard in cut.guards]
+    nodes = [each for part in parts or [cut.node] for each in ast.walk(part)]
+    columns = {each.slice for each in nodes if isinstance(each, ast.Subscript) and isinstance(each.slice, ast.Constant)}
+    return [each.value if isinstance(each, ast.Constant) and each not in columns else type(each) for each in nodes]
 
 
 def _cuts_in(code: Code) -> Iterator[Cut]:
+    tests: dict[ast.For, list[ast.If | None]] = {}
     for loop, guard in _guards(code):
         if collects(loop) and not trains(loop) and not (guard and _finds_blank_lines(guard.test, loop)):
-            yield Cut(code, loop, variable_of(loop.iter), is_by_content=True, guard=guard)
+            tests.setdefault(loop, []).append(guard)
+    for loop, guards in tests.items():
+        known = tuple(dict.fromkeys(filter(None, guards))) if all(guards) else ()
+        doubt = "They may be comments." * any("startswith('#')" in ast.unparse(each.test) for each in known)
+        yield Cut(code, loop, variable_of(loop.iter), is_by_content=True, guards=known, doubt=doubt)
     for node in filter(code.is_changed, code.all(ast.expr)):
         name = called(node).rpartition(".")[2]
         if isinstance(node, ast.Call) and name in (*_BY_CONTENT, *_BY_POSITION):
@@ -108,7 +112,8 @@ def _guards(code: Code) -> Iterator[tuple[ast.For, ast.If | None]]:
     """New tests in a loop that skip the rest of its body, or stand around all that it collects."""
     for loop, jump in skipping_loops(code):
         inner = next(each for each in code.around(jump) if isinstance(each, ast.If | ast.For))
-        yield loop, inner if isinstance(inner, ast.If) else None
+        if not any(map(collects, code.siblings(jump))):  # or the row is kept, in another way
+            yield loop, inner if isinstance(inner, ast.If) else None
     for guard in filter(code.is_changed, code.all(ast.If)):
         outer = next((each for each in code.around(guard) if isinstance(each, ast.For)), None)
         if outer and not guard.orelse and collects(guard) == collects(outer) and gives_rows(outer.iter):
@@ -120,9 +125,10 @@ def _selects_rows(clause: ast.comprehension) -> bool:
 
 
 def _finds_blank_lines(test: ast.expr, loop: ast.For | ast.comprehension) -> bool:
-    """Or comments. In a file they are no rows, however many there are."""
+    """In a file they are no rows, however many there are."""
     rest = re.sub(rf"\b{re.escape(ast.unparse(loop.target))}\b", "", ast.unparse(test))
-    return bool(_READS_A_FILE.search(ast.unparse(loop.iter)) and _ABOUT_BLANKS.fullmatch(rest))
+    source = ast.unparse(loop.iter)
+    return bool(_READS_A_FILE.search(source) and ".load(" not in source and _ABOUT_BLANKS.fullmatch(rest))
 
 
 def gives_rows(node: ast.expr) -> bool:

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections import Counter
 from collections.abc import Iterator
 
 from ftlog_probe.core import events
@@ -53,8 +52,8 @@ def _dropped_from_sets(cuts: list[Cut], runs: Runs) -> Iterator[Sign]:
     for cut in cuts:
         if counts := _counted(cut, runs):
             whole, left = counts
-            if cut.is_rewritten and not is_few(whole - left, whole):
-                text = f"The changed filter drops {whole - left:,} of {whole:,} rows, and the old one was not counted."
+            if cut.doubt and not is_few(whole - left, whole):
+                text = f"A filter of the diff drops {whole - left:,} of {whole:,} rows. {cut.doubt}"
                 yield Sign("unclear", "rows", text, cut.code.cite(cut.node))
             elif left < whole and (cut.is_by_content or sum(now.values()) != whole):
                 yield _judged(whole - left, whole, "rows", [cut], runs)
@@ -91,11 +90,12 @@ def _counted(cut: Cut, runs: Runs) -> tuple[int, int] | None:
     ]
     if own:
         return sum(each.before for each in own), sum(each.after for each in own)
-    if counts := _counted_in_loop(cut, runs):
-        return counts
+    sizings = [each for each in journal.of(events.Sized) if cut.code.line_of(each.path, each.line) == statement.lineno]
+    if cut.guards and isinstance(statement, ast.For) and gives_rows(statement.iter):
+        return _counted_in_loop(cut, statement, sizings) if len(sizings) < events.MOST_SIZINGS else None
     target = _holder_of_the_rest(cut, statement)
-    for sized in journal.of(events.Sized):
-        if cut.code.line_of(sized.path, sized.line) == statement.lineno and cut.source in sized.before:
+    for sized in sizings:
+        if cut.source in sized.before:
             if target in sized.after:
                 return sized.before[cut.source], sized.after[target]
             if left := _length_of_slice(cut.node, sized.before[cut.source]):
@@ -112,30 +112,37 @@ def _holder_of_the_rest(cut: Cut, statement: ast.stmt) -> str:
     return filled_by(statement) if statement is cut.node else ""
 
 
-def _counted_in_loop(cut: Cut, runs: Runs) -> tuple[int, int] | None:
-    """By the turns that pass the test, since a file or a reader has no length."""
-    loop, guard, jumps = cut.node, cut.guard, Counter[tuple[int, int]]()
-    if not (guard and isinstance(loop, ast.For) and gives_rows(loop.iter)):
-        return None
-    for sized in runs.after.journal.of(events.Sized):
-        if cut.code.line_of(sized.path, sized.line) == loop.lineno:
-            above = loop.lineno - sized.line  # the cells of a notebook
-            jumps.update({(start + above, end + above): count for start, end, count in sized.jumps})
-
-    def entries(statement: ast.stmt) -> int:
-        lines = span(statement)
-        return sum(count for (start, end), count in jumps.items() if start not in lines and end in lines)
-
-    skips = [each for statement in guard.body for each in ast.walk(statement) if isinstance(each, ast.Continue)]
-    block, turns = cut.code.siblings(guard), entries(loop.body[0])
+def _counted_in_loop(cut: Cut, loop: ast.For, sizings: list[events.Sized]) -> tuple[int, int] | None:
+    """By the turns that pass its tests, since a file or a reader has no length."""
+    files = [counts for each in sizings if (counts := _dropped_and_left(cut, loop, each))]
     # A generator is left at each row, so its counts are those of a few rows.
-    if not turns or any(isinstance(each, ast.Yield) for each in collects(loop)):
+    if not 0 < len(files) == len(sizings) or any(isinstance(each, ast.Yield) for each in collects(loop)):
         return None
-    if guard.body[0].lineno > span(guard.test)[-1]:
-        return turns, turns - (sum(map(entries, skips)) if skips else entries(guard) - entries(guard.body[0]))
-    if skips and guard is not block[-1]:
-        return turns, turns - entries(guard) + entries(block[block.index(guard) + 1])
-    return None
+    dropped, left = map(sum, zip(*files, strict=True))
+    are_headers = len(files) > 1 and all(lost == 1 < kept for lost, kept in files)
+    return left + dropped * (not are_headers), left
+
+
+def _dropped_and_left(cut: Cut, loop: ast.For, sized: events.Sized) -> tuple[int, int] | None:
+    def entries(statement: ast.stmt) -> int:
+        lines = [line - loop.lineno + sized.line for line in span(statement)]  # as its cell numbers them
+        return sum(count for start, end, count in sized.jumps if start not in lines and end in lines)
+
+    dropped = 0
+    for guard in cut.guards:
+        inner = (each for statement in guard.body for each in ast.walk(statement))
+        skips, block = [each for each in inner if isinstance(each, ast.Continue)], cut.code.siblings(guard)
+        if guard.body[0].lineno > span(guard.test)[-1]:
+            dropped += (
+                entries(max(skips, key=lambda each: each.lineno)) if skips else entries(guard) - entries(guard.body[0])
+            )
+        elif skips and guard is not block[-1]:
+            dropped += entries(guard) - entries(block[block.index(guard) + 1])
+        else:
+            return None
+    # An older test may skip rows too. Appends that stand together are of one row.
+    appends = {cut.code.siblings(each)[0]: each for each in map(cut.code.statement, collects(loop))}
+    return dropped, min(entries(loop.body[0]) - dropped, sum(map(entries, appends.values())))
 
 
 def _length_of_slice(node: ast.AST, whole: int) -> int:
