@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from transformers import BertTokenizer
 
 from ftlog_repro.patch.edits import Edit
 from ftlog_repro.patch.files import used_texts
@@ -84,6 +85,9 @@ def differences(migration):
         ("Trainer(tokenizer=t); options.add_eos_token = True", "Trainer(processing_class=t); options.add_eos_token = True"),
         ("model.save_pretrained('o', safe_serialization=False)", "model.save_pretrained('o')"),
         ("from accelerate import DistributedType\nDistributedType.TPU, Own.TPU", "DistributedType.XLA, Own.TPU"),
+        ("from transformers import is_torch_tpu_available\nis_torch_tpu_available(check_device=False)", "is_torch_xla_available()"),
+        ("a = TrainingArguments(); f(a.use_legacy_prediction_loop)", "f(False)"),
+        ("import trl\ntraining_args, model_args = trl.TrlParser((SFTConfig, trl.ModelConfig)).parse()\nmodel_args.trust_remote_code", "training_args.trust_remote_code"),
         ("self.bert.get_head_mask(\n    None, 2)", "head_mask_of(self.bert, None, 2)"),
         ("class M:\n    def get_head_mask(self):\n        super().get_head_mask(None, 2)", "class M:\n    def get_head_mask(self):\n        head_mask_of(self, None, 2)"),
         ("d = {'adafactor': True}; e = d.copy(); e['adafactor'] = False; TrainingArguments(**e)", "d = {'optim': 'adafactor'}; e = d.copy(); e['optim'] = 'adamw_torch'; TrainingArguments(**e)"),
@@ -246,6 +250,31 @@ def test_spread_tables_comments_and_references_keep_their_meaning(migrated, name
     files = {"train.py": "from transformers import TrainingArguments\nTrainingArguments(**cfg)", name: text}
     lines = text_of(migrated(files, "keyword argument 'warmup_ratio'"), name).splitlines()
     assert [line for line in lines if line.startswith("warmup")] == [loads]
+
+
+@pytest.mark.parametrize(("keyword", "is_defined"), [("evaluation_strategy", True), ("eval_strategy", False)])
+def test_old_code_still_finds_the_norm_layers_that_it_exempts_from_decay(migrated, keyword, is_defined):
+    code = "from transformers.pytorch_utils import ALL_LAYERNORM_LAYERS\nget_parameter_names(m, ALL_LAYERNORM_LAYERS)\n"
+    text = text_of(migrated(f"{IMPORTS}{code}TrainingArguments({keyword}='no')"))
+    assert ("ALL_LAYERNORM_LAYERS = " in text, "pytorch_utils" not in text) == (is_defined, is_defined)
+
+
+def test_a_refused_flag_of_one_word_is_found(migrated):
+    code = "from transformers import HfArgumentParser, TrainingArguments\nHfArgumentParser(TrainingArguments)"
+    done = migrated(code, "not used by the HfArgumentParser: ['--adafactor']", "python train.py --adafactor")
+    assert done.project.command[2:] == ["--optim", "adafactor"]
+
+
+def test_ids_get_the_special_tokens_and_the_segments_that_their_texts_would(migrated):
+    code = "ids, segments = t.build_inputs_with_special_tokens(*parts), t.create_token_type_ids_from_sequences(*parts)"
+    new = text_of(migrated(code, "has no attribute build_inputs_with_special_tokens"))
+    tokenizer = BertTokenizer(
+        vocab={word: at for at, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "b"])}
+    )
+    for texts in (["b b"], ["b", "a b a"]):
+        made = {"t": tokenizer, "parts": tokenizer(texts, add_special_tokens=False)["input_ids"]}
+        exec(new, made)
+        assert (made["ids"], made["segments"]) == (tokenizer(*texts)["input_ids"], tokenizer(*texts)["token_type_ids"])
 
 
 def test_a_definition_is_indented_as_its_file_is(migrated):

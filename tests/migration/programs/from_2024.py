@@ -25,6 +25,7 @@ from transformers import (
     TrainingArguments,
     pipeline,
 )
+from transformers.trainer import ALL_LAYERNORM_LAYERS, get_parameter_names
 from trl import DataCollatorForCompletionOnlyLM, DPOTrainer, RewardConfig, RewardTrainer, SFTTrainer, setup_chat_format
 from trl.trainer import ConstantLengthDataset
 
@@ -88,6 +89,11 @@ both = SFTTrainer(load(), plain, None, texts, tokenizer=tokenizer, formatting_fu
 note("a field and a function", both)
 stream = ConstantLengthDataset(tokenizer, pairs, "asked", seq_length=4, shuffle=False)
 seen["stream"] = [list(map(int, row["input_ids"])) for row in stream]
+
+ready = TrainingArguments("out", no_cuda=True, report_to="none")
+note(
+    "ready blocks", SFTTrainer(load(), ready, train_dataset=stream, tokenizer=tokenizer, packing=True, max_seq_length=3)
+)
 
 packer = SFTTrainer(
     load(),
@@ -164,6 +170,7 @@ with open("vocab.txt", "w") as file:
     file.write("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\na\nb")
 seen["vocabulary"] = BertTokenizer(vocab_file="vocab.txt").batch_encode_plus(numpy.array(["a b"]))["input_ids"]
 
+seen["decayed"] = get_parameter_names(load(), ALL_LAYERNORM_LAYERS)
 group = AdamW(model.parameters(), lr=1e-5).param_groups[0]
 seen["optimizer"] = [group[key] for key in ("lr", "eps", "weight_decay")]
 ended = AutoTokenizer.from_pretrained("llama", add_eos_token=True)

@@ -21,6 +21,7 @@ MODEL_LOAD = "PreTrainedModel.from_pretrained"
 _IS_A_MODEL = re.compile(r"(?!Peft|TF|Flax)\w*(?:Model(?:For\w+|WithLMHead)?|For[A-Z]\w+)").fullmatch
 _HOLDS_A_MODELS_KEYWORDS = ("model_kwargs", "model_init_kwargs")
 _REFUSAL = re.compile(r"keyword argument '\w+|(?:not used by the \S+|unrecognized arguments):.*|\w+ is not a valid")
+_KEYWORD = re.compile(r"[a-z]\w+_\w+|(?<=__)[a-z]+|\badafactor\b")  # of one word, only a flag or a rare one
 _PARSERS = ("HfArgumentParser", "TrlParser")
 # Methods that are known by their name, whatever they are called on.
 _METHODS = {"push_to_hub": "PushToHubMixin.push_to_hub", "save_pretrained": "PreTrainedModel.save_pretrained"}
@@ -118,9 +119,7 @@ def _own_keywords(subclass: ast.ClassDef) -> Iterator[str]:
 
 def blamed_files(project: Project, error: str) -> frozenset[str]:
     """Those that hold a keyword which the error refuses."""
-    names = [
-        name for found in _REFUSAL.finditer(error) for name in re.findall(r"[a-z]\w+_\w+", found[0].replace("-", "_"))
-    ]
+    names = [name for found in _REFUSAL.finditer(error) for name in _KEYWORD.findall(found[0].replace("-", "_"))]
     texts = {path: text.replace("-", "_") for path, text in project.texts.items()}
     return frozenset(path for path, text in texts.items() if any(name in text for name in names))
 

@@ -14,7 +14,7 @@ from ftlog_repro.patch.migration.scene import Scene
 from ftlog_repro.patch.migration.updates import Edits, Update
 from ftlog_repro.patch.script import name_of
 
-_ANY_HEAD = "AutoModelWithLMHead"
+_ANY_HEAD, _NORMS = "AutoModelWithLMHead", "ALL_LAYERNORM_LAYERS"
 # Those that no library has any more. A snippet of that name does the same, in the project's own file.
 _SNIPPETS = {
     **dict.fromkeys(
@@ -23,6 +23,7 @@ _SNIPPETS = {
     **dict.fromkeys(
         ("HfFolder", "get_kbit_device_map", "send_example_telemetry", "set_caching_enabled", _ANY_HEAD), ""
     ),
+    _NORMS: f"{_NORMS} now matches every model's norm layers. Only some, as Llama's, used to be in it.",
     "ConstantLengthDataset": "An epoch of ConstantLengthDataset is now one pass over its blocks, in the Trainer's order.",
 }
 _MOVED = {"is_offline_mode": ("huggingface_hub.constants", "is_offline_mode"), "AdamW": ("torch.optim", "AdamW")}
@@ -96,6 +97,18 @@ def bleu_of_tokens(scene: Scene) -> Iterator[Update]:
             summary = "BLEU is still given lists of tokens (datasets 3.0)."
             at = updates.place_of(code, call)
             yield Update(updates.defined(code, call, "BleuOfTokens") or wrapped, summary, needs=needs, at=at)
+
+
+def norm_layers(scene: Scene) -> Iterator[Update]:
+    """The list is still there, but without the models' own layers, whose weights would now decay."""
+    code = scene.code
+    is_asked = scene.releases.has_crossed("transformers", "4.53") and code.mentions("get_parameter_names")
+    for statement in (each for each in code.all(ast.ImportFrom) if is_asked and catalog(each.module or "")):
+        for alias in (each for each in statement.names if each.name == _NORMS and not each.asname):
+            dropped = updates.drop(code, alias if statement.names[1:] else statement)
+            summary = f"{_NORMS} is now defined here, so that it still holds RMSNorm (transformers 4.53)."
+            edits = updates.defined(code, statement, _NORMS) or dropped
+            yield Update(edits, summary, _SNIPPETS[_NORMS], at=updates.place_of(code, alias))
 
 
 def names_used(code: Code) -> Iterator[tuple[Catalog, int]]:
@@ -209,6 +222,9 @@ def _as_before(code: Code, name: str, uses: list[ast.Name] | list[ast.Attribute]
     calls = [call for use in uses if isinstance(call := code.parent(use), ast.Call) and call.func is use]
     if name == "AdamW":
         return _adamw_as_before(code, calls, len(calls) < len(uses))
+    if name == "is_torch_tpu_available":  # its successor takes other arguments, and asks no device
+        given = (each for call in calls for each in (*call.args, *call.keywords))
+        return [edit for each in given for edit in updates.drop(code, each)], ""
     if name == "load_metric" and code.mentions("rouge"):  # evaluate gives the F-measure itself
         scores = (each for each in code.all(ast.Attribute) if each.attr == "fmeasure" and name_of(each.value) == "mid")
         inner = {each: each.value.value for each in scores if isinstance(each.value, ast.Attribute)}

@@ -37,14 +37,14 @@ PROMPTS_STAY_WHOLE = (
     "Prompts are no longer cut on their own. max_length cuts the whole row, so a long prompt loses its answer."
 )
 # These only chose how the same work was done.
-_OF_NO_CONSEQUENCE = """
+OF_NO_CONSEQUENCE = """
     overwrite_output_dir use_mps_device fp16_backend half_precision_backend fp16_opt_level jit_mode_eval use_ipex
     use_legacy_prediction_loop tpu_metrics_debug ray_scope resume_download local_dir_use_symlinks use_temp_dir
     dataset_batch_size num_of_sequences chars_per_token framework write_permission new_session force_use_ref_model
     tf_experimental_compile is_encoder_decoder use_logits_to_keep padding_value label_pad_token_id
-"""
+""".split()  # noqa: SIM905
 # What differs once each is dropped.
-_DROPPED = dict.fromkeys(_OF_NO_CONSEQUENCE.split(), "") | {
+_DROPPED = dict.fromkeys(OF_NO_CONSEQUENCE, "") | {
     "logging_dir": "TensorBoard now writes to runs/ in the output folder, or to $TENSORBOARD_LOGGING_DIR.",
     "save_safetensors": "Weights are now always saved as safetensors.",
     "safe_serialization": "Weights are now always saved as safetensors.",

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ftlog.diagnosis.releases.catalog import catalog
+from ftlog.diagnosis.releases.catalog import Catalog, catalog
 from ftlog.diagnosis.releases.successors import renamed_member, renames
 from ftlog_repro.patch.edits import Edit
 from ftlog_repro.patch.migration import updates
 from ftlog_repro.patch.migration.calls import releases_taking
 from ftlog_repro.patch.migration.code import Code
-from ftlog_repro.patch.migration.keywords import SWITCHES, successor_with_value
+from ftlog_repro.patch.migration.keywords import OF_NO_CONSEQUENCE, SWITCHES, successor_with_value
 from ftlog_repro.patch.migration.scene import Scene
 from ftlog_repro.patch.migration.updates import Update
 from ftlog_repro.patch.script import name_of
@@ -69,6 +69,19 @@ def trainer_members(scene: Scene) -> Iterator[Update]:
                 differs = f"Whether the output folder is overwritten is now fixed in the code, as {value}."
                 edits = updates.replace(code, node, repr(value))
                 yield Update(edits, f"{node.attr} is read as {value} ({went}).", differs, needs)
+            elif isinstance(node.ctx, ast.Load) and (other := _read_otherwise(scene, node, library, mask)):
+                yield Update(
+                    updates.replace(code, node, other), f"{node.attr} is read as {other} ({went}).", needs=needs
+                )
+
+
+def _read_otherwise(scene: Scene, node: ast.Attribute, library: Catalog, mask: int) -> str:
+    """Its old default, if it only chose how the work was done. Or from the trainer's config, if the flag went there."""
+    if node.attr in OF_NO_CONSEQUENCE:
+        return library.default("TrainingArguments", node.attr, mask.bit_length() - 1) or ""
+    parsed = (each for each in scene.calls_of(r"\w+Config") if not each.is_direct)
+    has_moved = any(scene.releases.has(*each) for call in parsed for each in releases_taking(call, node.attr))
+    return f"training_args.{node.attr}" if has_moved and scene.code.bindings(node, "training_args") else ""
 
 
 def class_attributes(scene: Scene) -> Iterator[Update]:

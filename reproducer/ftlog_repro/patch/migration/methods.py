@@ -16,8 +16,9 @@ _METHODS = {
     "invert_attention_mask": ("PreTrainedModel", "inverted_attention_mask_of"),
     "get_head_mask": ("PreTrainedModel", "head_mask_of"),
     "prepare_seq2seq_batch": ("PreTrainedTokenizerBase", "seq2seq_batch_of"),
+    "build_inputs_with_special_tokens": ("PreTrainedTokenizerBase", "inputs_with_special_tokens"),
+    "create_token_type_ids_from_sequences": ("PreTrainedTokenizerBase", "token_type_ids_of"),
 }
-_KEEP_THEIR_OWN = r"(?i)mbart|nllb|m2m"  # tokenizers, whose method also takes languages
 
 
 def removed_methods(scene: Scene) -> Iterator[Update]:
@@ -28,7 +29,9 @@ def removed_methods(scene: Scene) -> Iterator[Update]:
             continue
         name, (owner, snippet) = method.attr, _METHODS[method.attr]
         mask = library.with_member(owner, name)
-        may_have_it = "Tokenizer" in owner and code.mentions(_KEEP_THEIR_OWN) and not scene.says(f"attribute '?{name}")
+        # Some tokenizers keep theirs, as mBART's and those written in Python do.
+        may_have_it = "Tokenizer" in owner and not scene.says(rf"has no attribute '?(?:{'|'.join(_METHODS)})")
+        may_have_it &= name != "prepare_seq2seq_batch" or code.mentions(r"(?i)mbart|nllb|m2m")
         if not scene.releases.is_gone(library, mask) or may_have_it or not (first := _object_of(code, method)):
             continue
         script = code.script(call)

@@ -79,12 +79,14 @@ _FOR_THE_MEANING: Sequence[Rule] = (
     sft.formatting_of_batches,
     sft.text_columns,
     collators.labels,
+    sft.ready_blocks,
     sft.packing,
     tokenizers.start_and_end_tokens,
     defaults.config_defaults,
     defaults.model_dtypes,
     defaults.chat_template_results,
     defaults.untied_heads,
+    imports.norm_layers,
     differences.unkept,
 )
 _MOST_STEPS = 150

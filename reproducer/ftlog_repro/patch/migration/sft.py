@@ -11,7 +11,7 @@ from ftlog_repro.patch.migration import updates
 from ftlog_repro.patch.migration.calls import Call
 from ftlog_repro.patch.migration.code import UNKNOWN, Code
 from ftlog_repro.patch.migration.scene import Scene
-from ftlog_repro.patch.migration.trainers import means_the_same, set_in_config, setting, trl_trainers
+from ftlog_repro.patch.migration.trainers import means_the_same, own_config, set_in_config, setting, trl_trainers
 from ftlog_repro.patch.migration.updates import Update
 from ftlog_repro.patch.script import name_of
 
@@ -197,6 +197,21 @@ def adapted_heads(scene: Scene) -> Iterator[Update]:
                 yield Update(
                     [(path, each.set([name for name in each.value if name != "lm_head"]))], summary, differs, needs
                 )
+
+
+def ready_blocks(scene: Scene) -> Iterator[Update]:
+    """The trainer took a ConstantLengthDataset as it was. It would now pack its blocks again, or cut them."""
+    code = scene.code
+    for trainer in trl_trainers(scene, "SFTTrainer"):
+        made = (each for rows in _sets_of(scene, trainer)[:1] for each in code.values(rows, depth=12))
+        if not any(getattr(code.scope(each), "name", "") == "ConstantLengthDataset" for each in made):
+            continue
+        for name, value in (("packing", False), ("max_length", None)):
+            own = setting(scene, trainer, name)
+            if code.literal(own) is not value if own else name == "max_length":
+                edits = updates.replace(code, own, str(value)) if own else None
+                edits = edits or own_config(scene, trainer) or set_in_config(scene, trainer, name, str(value))
+                yield Update(edits, "The blocks of ConstantLengthDataset are neither packed again nor cut.")
 
 
 def packing(scene: Scene) -> Iterator[Update]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ftlog_repro.patch.edits import Edit, line_around, new_line
 from ftlog_repro.patch.migration.code import Code
+from ftlog_repro.patch.script import name_of
 
 Edits = list[tuple[str, Edit]]  # each with its file
 
@@ -98,7 +99,8 @@ def imported(code: Code, user: ast.AST, module: str, name: str = "") -> Edits:
 def defined(code: Code, user: ast.AST, name: str) -> Edits:
     """Puts the snippet that defines this name before the statement that `user` is in, unless the file has it."""
     own: list[Any] = code.all(ast.FunctionDef, ast.ClassDef)
-    if any(each.name == name and code.path(each) == code.path(user) for each in own):
+    own += [each for each in code.all(ast.Name) if name.isupper() and isinstance(each.ctx, ast.Store)]
+    if any(getattr(each, "name", name_of(each)) == name and code.path(each) == code.path(user) for each in own):
         return []
     snippet = (files(__package__) / "snippets" / f"{name}.py.in").read_text("utf-8")
     if re.search(r":\r?\n\t", code.script(user).text):
