@@ -165,6 +165,7 @@ def skipping(*letters, doing=""):
     ("last", "earlier", "new", "said"),
     [
         ("ccdd", "", skipping("c", "d"), [("hides", "4 of the 40")]),
+        ("cccc", "", skipping("c", "z"), [("hides", "4 of the 40")]),
         ("aaac", skipping("a"), skipping("c"), [("note", "1 of the 11")]),
         ("cccc", "", skipping("c", doing="            rows.append(2)\n"), []),
         ("####", "", skipping("#").replace(" == '#'", ".startswith('#')"), [("unclear", "4 of 40")]),

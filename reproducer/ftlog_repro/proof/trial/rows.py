@@ -20,17 +20,18 @@ def is_few(dropped: int, total: int) -> bool:
 
 
 def dropped_rows(runs: Runs) -> Iterator[Sign]:
-    cuts, idle = [cut for cut in new_cuts(runs.change) if cut.code.has_run(cut.node)], list[ast.AST]()
+    cuts = [cut for cut in new_cuts(runs.change) if cut.code.has_run(cut.node)]
+    has_skipped: dict[ast.AST, bool] = {}
     uncounted = [(cut.code, cut.node) for cut in cuts if cut.is_by_content and cut.source in ("batch", "features")]
     for code in (each.new for each in runs.change.files):
         for loop, jump in skipping_loops(code):
             uncounted += [(code, jump)] * (code.has_run(jump) and trains(loop))
-            idle += [loop] * (not code.has_run(jump))
+            has_skipped[loop] = has_skipped.get(loop) or code.has_run(jump)
     for code, node in uncounted:
         text = "The diff leaves out batches, or rows of them, as they come. How many was not counted."
         yield Sign("unclear", "rows", text, code.cite(node))
     yield from _dropped_from_sets(
-        [cut for cut in cuts if cut.node not in idle and (cut.code, cut.node) not in uncounted], runs
+        [cut for cut in cuts if has_skipped.get(cut.node, True) and (cut.code, cut.node) not in uncounted], runs
     )
 
 
