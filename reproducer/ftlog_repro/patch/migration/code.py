@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from ftlog.diagnosis.releases.catalog import catalog
 from ftlog_repro.patch.project import Project, kind_of
 from ftlog_repro.patch.python import Function
-from ftlog_repro.patch.script import Script, name_of, script_of
+from ftlog_repro.patch.script import Script, is_call, name_of, script_of
 
 N = TypeVar("N", bound=ast.AST)
 UNKNOWN: Any = object()
@@ -248,7 +248,7 @@ def is_a_merge(node: Any) -> bool:
     """`d |= {...}`, after which the name stands for the same dict."""
     if not (isinstance(node, ast.AugAssign) and isinstance(node.op, ast.BitOr)):
         return False
-    return isinstance(node.value, ast.Dict) or name_of(getattr(node.value, "func", None)) == "dict"
+    return isinstance(node.value, ast.Dict) or is_call(node.value, r"\bdict")
 
 
 def _is_assignment(node: Any) -> bool:

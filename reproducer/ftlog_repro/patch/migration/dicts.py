@@ -18,7 +18,7 @@ def is_made_of_keywords(node: Any) -> bool:
 
 
 def copied_from(code: Code, node: Any) -> list[Any]:
-    """Those that it has all the entries of, or of one of which it has."""
+    """The dicts that it copies or merges, or that it is one of."""
     match node:
         case ast.BinOp(op=ast.BitOr(), left=left, right=right):
             return [left, right]
@@ -102,18 +102,23 @@ def sources(code: Code, mapping: Any, depth: int = _DEEPEST) -> tuple[Any, ...]:
 def asked_for(code: Code, name: str, own_key: Any, may_be_a_namespace: bool) -> Iterator[Any]:
     """The expressions from which the code takes an entry of this name, other than by giving it to a library."""
     yield from (each.value for each in code.all(ast.Attribute) if may_be_a_namespace and each.attr == name)
-    for key in (each for each in code.all(ast.Constant) if each.value == name and each is not own_key):
-        match code.parent(key):
-            case (
-                ast.Subscript(value=mapping, ctx=ast.Load() | ast.Del())
-                | ast.Call(func=ast.Attribute(value=mapping))
-                | ast.Call(func=ast.Name("getattr" | "hasattr"), args=[mapping, *_])
-                | ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[mapping])
-            ):
-                yield mapping
+    keys = (each for each in code.all(ast.Constant) if each.value == name and each is not own_key)
+    yield from filter(None, (looked_up_in(code, key) for key in keys))
     for unpacked in (each for each in code.all(ast.keyword) if not each.arg):
         if isinstance(call := code.parent(unpacked), ast.Call) and _names(code, call, name):
             yield unpacked.value
+
+
+def looked_up_in(code: Code, key: ast.Constant) -> ast.expr | None:
+    match code.parent(key):
+        case (
+            ast.Subscript(value=mapping, ctx=ast.Load() | ast.Del())
+            | ast.Call(func=ast.Attribute(value=mapping))
+            | ast.Call(func=ast.Name("getattr" | "hasattr"), args=[mapping, *_])
+            | ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[mapping])
+        ):
+            return mapping
+    return None
 
 
 def _names(code: Code, call: ast.Call, name: str) -> bool:

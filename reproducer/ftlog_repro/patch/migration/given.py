@@ -190,8 +190,8 @@ def _filled_in(code: Code, mapping: Any, depth: int) -> Iterator[Entries]:
             is_named = isinstance(target.slice, ast.Constant)
             yield ([Written(code, name_of(target), target.slice, store.value)], False) if is_named else ([], True)
     for merge in code.all(ast.AugAssign):
-        earlier = {*code.bindings(merge, name_of(merge.target))}
         if is_a_merge(merge) and name_of(merge.target) == name_of(mapping):
+            earlier = {*code.bindings(merge, name_of(merge.target))}
             is_own = not isinstance(mapping, ast.Name) or earlier & {*code.bindings(mapping, mapping.id)}
             yield entries_of(code, merge.value, depth - 1) if is_own else ([], False)
     for statement in code.all(ast.Expr):

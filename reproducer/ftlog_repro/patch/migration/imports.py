@@ -12,7 +12,7 @@ from ftlog_repro.patch.migration.code import Code
 from ftlog_repro.patch.migration.releases import MIGRATED
 from ftlog_repro.patch.migration.scene import Scene
 from ftlog_repro.patch.migration.updates import Edits, Update
-from ftlog_repro.patch.script import name_of
+from ftlog_repro.patch.script import is_call, name_of
 
 _ANY_HEAD, _NORMS = "AutoModelWithLMHead", "ALL_LAYERNORM_LAYERS"
 # Those that no library has any more. A snippet of that name does the same, in the project's own file.
@@ -91,7 +91,7 @@ def bleu_of_tokens(scene: Scene) -> Iterator[Update]:
     code = scene.code
     for call in code.all(ast.Call) if (needs := scene.releases.before("datasets", "3.0")) else ():
         is_bleu = call.args and code.literal(call.args[0]) == "bleu"
-        is_wrapped = name_of(getattr(code.parent(call), "func", None)) == "BleuOfTokens"
+        is_wrapped = is_call(code.parent(call), "BleuOfTokens")
         if is_bleu and not is_wrapped and code.qualified(call.func) == "datasets.load_metric":
             wrapped = updates.replace(code, call, f"BleuOfTokens({code.text(call)})")
             summary = "BLEU is still given lists of tokens (datasets 3.0)."

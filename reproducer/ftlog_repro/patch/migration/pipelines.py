@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ftlog_repro.patch.migration import updates
 from ftlog_repro.patch.migration.scene import Scene
 from ftlog_repro.patch.migration.updates import Update
-from ftlog_repro.patch.script import name_of
+from ftlog_repro.patch.script import is_call
 
 _SNIPPETS = {
     r"text2text-generation|summarization|translation\w*": ("text_to_text_pipeline", "5.0"),
@@ -36,7 +36,7 @@ def scores_in_label_order(scene: Scene) -> Iterator[Update]:
     code, needs = scene.code, scene.releases.before("transformers", "5.0")
     for call in scene.calls_of("pipeline") if needs else ():
         given = call.keywords.get("return_all_scores")
-        is_wrapped = name_of(getattr(code.parent(call.node), "func", None)) == "in_label_order"
+        is_wrapped = is_call(code.parent(call.node), "in_label_order")
         if given and given.literal and call.is_direct and not is_wrapped:
             wrapped = updates.replace(code, call.node, f"in_label_order({code.text(call.node)})")
             summary = "The scores still come in the order of the labels (transformers 5.0)."

@@ -13,7 +13,7 @@ from ftlog_repro.patch.migration.code import UNKNOWN, Code
 from ftlog_repro.patch.migration.scene import Scene
 from ftlog_repro.patch.migration.trainers import means_the_same, own_config, set_in_config, setting, trl_trainers
 from ftlog_repro.patch.migration.updates import Update
-from ftlog_repro.patch.script import name_of
+from ftlog_repro.patch.script import is_call, name_of
 
 _SETS = ((3, "train_dataset"), (4, "eval_dataset"))
 
@@ -134,9 +134,7 @@ def text_columns(scene: Scene) -> Iterator[Update]:
         if not (has_failed or (has_rivals and scene.releases.has_crossed("trl", "0.15"))):
             continue
         sets = _sets_of(scene, trainer)
-        if not (field or function) or any(
-            name_of(getattr(each, "func", None)) in ("with_text_alone", "with_texts_of_batches") for each in sets
-        ):
+        if not (field or function) or any(is_call(each, "with_text_alone|with_texts_of_batches") for each in sets):
             continue
         if field and code.literal(field) is UNKNOWN and not means_the_same(code, field, trainer.node):
             continue
@@ -160,7 +158,7 @@ def rows_in_a_list(scene: Scene) -> Iterator[Update]:
     code = scene.code
     for trainer in trl_trainers(scene, "SFTTrainer") if scene.says("`train_dataset` must be a `Dataset`") else ():
         sets = _sets_of(scene, trainer)
-        sets = [each for each in sets if name_of(getattr(each, "func", None)) != "as_arrow_dataset"]
+        sets = [each for each in sets if not is_call(each, "as_arrow_dataset")]
         edits = [edit for each in sets for edit in updates.replace(code, each, f"as_arrow_dataset({code.text(each)})")]
         differs = "The rows are read once, before training. If they were drawn anew each time, they no longer are."
         if edits:

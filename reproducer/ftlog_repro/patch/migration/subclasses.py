@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ftlog.diagnosis.releases.catalog import catalog
 from ftlog_repro.patch.edits import Edit
-from ftlog_repro.patch.migration import updates
+from ftlog_repro.patch.migration import dicts, updates
 from ftlog_repro.patch.migration.calls import Call, releases_taking
 from ftlog_repro.patch.migration.code import Code
 from ftlog_repro.patch.migration.given import Written
@@ -116,7 +116,7 @@ def tokenizers_of_callbacks(scene: Scene) -> Iterator[Update]:
             if any(isinstance(each, ast.Name) and each.id == "tokenizer" for each in ast.walk(method)):
                 edits += updates.insert_before(code, _first_of(method), "tokenizer = processing_class")
         for key in (each for each in ast.walk(method) if isinstance(each, ast.Constant) and each.value == "tokenizer"):
-            if method.args.kwarg and name_of(_looked_up_in(code, key)) == method.args.kwarg.arg:
+            if method.args.kwarg and name_of(dicts.looked_up_in(code, key)) == method.args.kwarg.arg:
                 edits += updates.replace(code, key, code.script(key).literal("processing_class", key))
         for call in (
             each for each in ast.walk(method) if isinstance(each, ast.Call) and _is_an_event(name_of(each.func))
@@ -129,17 +129,6 @@ def tokenizers_of_callbacks(scene: Scene) -> Iterator[Update]:
 def _is_an_event(name: str) -> bool:
     library = catalog("transformers")
     return bool(name.startswith("on_") and library and library.with_member("TrainerCallback", name))
-
-
-def _looked_up_in(code: Code, key: ast.Constant) -> ast.expr | None:
-    match code.parent(key):
-        case (
-            ast.Subscript(value=mapping)
-            | ast.Call(func=ast.Attribute(value=mapping))
-            | ast.Compare(comparators=[mapping])
-        ):
-            return mapping
-    return None
 
 
 def unfinished_models(scene: Scene) -> Iterator[Update]:

@@ -13,7 +13,7 @@ from ftlog_repro.patch.migration.code import Code
 from ftlog_repro.patch.migration.given import Written
 from ftlog_repro.patch.migration.scene import Scene
 from ftlog_repro.patch.migration.updates import Edits, Update
-from ftlog_repro.patch.script import name_of
+from ftlog_repro.patch.script import is_call, name_of
 
 # Where trl's configs depart from TrainingArguments.
 _PLAIN_DEFAULTS = {"learning_rate": "5e-5", "bf16": "False", "gradient_checkpointing": "False", "logging_steps": "500"}
@@ -201,7 +201,7 @@ def encoded_pairs(scene: Scene) -> Iterator[Update]:
     code, needs = scene.code, scene.releases.before("trl", "0.24")
     for trainer in trl_trainers(scene, "RewardTrainer") if needs and code.mentions("input_ids_chosen") else ():
         sets = filter(None, (trainer.argument(3, "train_dataset"), trainer.argument(4, "eval_dataset")))
-        plain = [each for each in sets if name_of(getattr(each, "func", None)) != "with_pairs_renamed"]
+        plain = [each for each in sets if not is_call(each, "with_pairs_renamed")]
         if plain and not trainer.argument(2, "data_collator"):
             wrapped = updates.replace(code, plain[0], f"with_pairs_renamed({code.text(plain[0])})")
             summary = "The encoded pairs get the names that RewardTrainer now reads (trl 0.24)."
